@@ -16,6 +16,10 @@ class NoPanelError(UnsuitableDataError):
     """No gene passed the selector's rule."""
 
 
+class Doubt(str):
+    """A note that may point to a mistake, so every command shows it."""
+
+
 def name_some(names: Iterable[object], limit: int = 8) -> str:
     """List names for a message, cut short after `limit`."""
     texts = [str(name) for name in names]

@@ -197,7 +197,8 @@ class PanelClassifier(ClassifierMixin, _PanelEstimator):  # type: ignore[misc]
         check_is_fitted(self, "model_")
         X = X.to_frame().T if isinstance(X, pd.Series) else X
         frame, model = _genes_of(X, self._names_in(X)), self.model_
-        model.check_genes(frame.columns, "X")
+        for text in model.check_genes(frame.columns, "X"):
+            warnings.warn(text, stacklevel=3)
         check_scale(frame.to_numpy(), scale, "X")
         values, scales = stored_by_sample(frame.to_numpy(), scale or self.scale or self._scale_of(frame))
         new = model.stage_of(pd.DataFrame(values, frame.index, frame.columns), scales, "X")

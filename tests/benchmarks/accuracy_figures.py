@@ -1,25 +1,25 @@
 """Remake the tables of docs/accuracy.md: `python accuracy_figures.py [TABLE ...]`.
 
-It needs the public studies and the yardstick in ../shared. The table `further` also needs R and takes minutes.
+It needs the public studies and the yardstick in ../shared. The table `further` also needs R. All take about half an
+hour on two cores.
 """
 
 import json
 import sys
 import tempfile
 import tomllib
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from accuracy_folds import COLLECTIONS, DATA, RECIPES, accuracy, held_out_models, in_parallel, with_mean
+from accuracy_robustness import nearby_settings, spoilt
 
 import studyweave
 
-SHARED = Path(__file__).resolve().parents[3] / "shared"
-DATA = SHARED / "data"
-COLLECTIONS = ["lung", "tuberculosis", "bladder", "breast", "prostate", "colon"]
-RECIPES = ["default", "adaptive", "panel-only"]
 OVARIAN = ["GSE51088", "GSE8842"]
-# Questions that played no part in the design: folder, class column, classes, studies (None for all).
+# Other questions about the same studies: folder, class column, classes, studies (None for all).
 FURTHER = {
     "prostate, normal or metastasis": ("prostate", "class", ["Normal", "Metastasis"], None),
     "ovarian, serous or mucinous": ("ovarian", "histology", ["ser", "mucinous"], OVARIAN),
@@ -29,8 +29,6 @@ FURTHER = {
     "NCI-60, colon or lung": ("nci60", "class", ["COLON", "NSCLC"], None),
     "NCI-60, melanoma or ovarian": ("nci60", "class", ["MELAN", "OVAR"], None),
 }
-
-sys.path.insert(0, str(SHARED / "yardstick"))
 
 
 def collection_file(scratch, folder, label, classes, names):
@@ -51,77 +49,105 @@ def collection_file(scratch, folder, label, classes, names):
 
 
 def further_question(question):
-    from accuracy import measure_peers, measure_recipe
-
     with tempfile.TemporaryDirectory() as scratch:
         path = collection_file(scratch, *FURTHER[question])
-        folds = pd.concat([*(measure_recipe(path, recipe) for recipe in RECIPES), measure_peers(path)])
+        folds = pd.concat(
+            [*(accuracy.measure_recipe(path, recipe) for recipe in RECIPES), accuracy.measure_peers(path)]
+        )
     return folds.groupby("method", sort=False)["whole"].mean()
 
 
 def further():
     table = pd.DataFrame({question: further_question(question) for question in FURTHER})
-    return table.assign(mean=table.mean(axis=1)).T.round(1)
+    return with_mean(table).T.round(1)
 
 
 def mean_of(results, metric):
     return results["summary"].set_index("metric").loc[metric, "value"]
 
 
+def error_of(results):
+    return 100 * (1 - mean_of(results, "balanced_accuracy"))
+
+
+def run_on_files(recipe, name):
+    results = studyweave.run(DATA / name / "studies.toml", recipe=recipe, jobs=1)
+    calls = results["predictions"]
+    stated, right = calls.filter(regex="^p_").max(axis=1), calls.truth == calls.predicted
+    # Probabilities assume equally common classes, and every study counts alike.
+    weight = 1 / calls.groupby(["study", "truth"]).truth.transform("size") / calls.study.nunique()
+    table = pd.DataFrame({"stated": stated * weight, "right": right * weight, "weight": weight})
+    band = pd.cut(stated, [0.5, 0.7, 0.9, 1], include_lowest=True)
+    return table.assign(recipe=recipe, collection=name, band=band, error=error_of(results))
+
+
 def files():
     """`studyweave run` on the files as they are: balanced error, and the share right at each confidence."""
-    rows, calls = {}, []
-    for recipe in RECIPES:
-        for name in COLLECTIONS:
-            results = studyweave.run(DATA / name / "studies.toml", recipe=recipe)
-            rows.setdefault(recipe, {})[name] = 100 * (1 - mean_of(results, "balanced_accuracy"))
-            calls.append(results["predictions"].assign(recipe=recipe))
-    calls = pd.concat(calls, ignore_index=True)
-    calls = calls.assign(stated=calls.filter(regex="^p_").max(axis=1), right=calls.truth == calls.predicted)
-    bands = pd.cut(calls.stated, [0.5, 0.7, 0.9, 1], include_lowest=True)
-    print(calls.groupby(["recipe", bands], observed=True)[["stated", "right"]].mean().round(2))
-    table = pd.DataFrame(rows).T
-    return table.assign(mean=table.mean(axis=1)).round(1)
+    calls = pd.concat(in_parallel(run_on_files, RECIPES, COLLECTIONS))
+    for by in ("band", "collection"):
+        totals = calls.groupby(["recipe", by], observed=True)[["stated", "right", "weight"]].sum()
+        print(totals[["stated", "right"]].div(totals.weight, axis=0).unstack(0).round(2), end="\n\n")
+    return with_mean(calls.groupby(["recipe", "collection"]).error.first().unstack()).round(1)
 
 
 def survival():
     def c_index(name, recipe):
         return mean_of(studyweave.run(DATA / name / "survival.toml", recipe=recipe), "c_index")
 
-    names, recipes = ["lung", "breast", "ovarian"], ["default", "jiang2004-survival"]
+    names, recipes = ["lung", "breast", "ovarian", "melanoma"], ["default", "jiang2004-survival"]
     table = pd.DataFrame({name: [c_index(name, recipe) for recipe in recipes] for name in names}, recipes)
-    return table.assign(mean=table.mean(axis=1)).round(3)
+    return with_mean(table).round(3)
+
+
+def other_designs():
+    """Balanced error with one training study, with three classes, and on a real PCR study."""
+    plate, rows = DATA / "tb_control" / "GSE74092.expr.tsv.gz", {}
+    for recipe in RECIPES:
+        one = [
+            studyweave.run(DATA / c / "studies.toml", recipe=recipe, evaluators=["cross-study"])
+            for c in COLLECTIONS
+        ]
+        three = studyweave.run(DATA / "prostate" / "three_classes.toml", recipe=recipe)
+        rows[recipe] = {
+            "one training study": np.mean(list(map(error_of, one))),
+            "three classes": error_of(three),
+        }
+    model = studyweave.run(plate.with_name("studies.toml"), recipe="panel-only", target=plate).model
+    on_pcr = studyweave.validate(model, plate.with_name("pcr.toml"))
+    rows["panel-only"] |= {"PCR": error_of(on_pcr), "PCR AUC x 100": 100 * mean_of(on_pcr, "auc")}
+    return pd.DataFrame(rows).round(1)
+
+
+def errors_with_fewer_genes(name):
+    rows, rng = [], np.random.default_rng(0)
+    for model, new, truth in held_out_models(name, "default"):
+        level, spread, in_panel = new.mean(), new.std(), new.columns.isin(model.genes_)
+        kept = {
+            "all": level.notna(),
+            "a random half": in_panel | (rng.permutation(len(level)) % 2 == 0),
+            "the brighter half": in_panel | (level >= level.median()),
+            "the more variable half": in_panel | (spread >= spread.median()),
+            "a fifth of the panel lacking": ~new.columns.isin(
+                rng.permutation(model.genes_)[: len(model.genes_) // 5]
+            ),
+        }
+        with warnings.catch_warnings(action="ignore"):
+            rows.append(
+                {
+                    which: accuracy.balanced_error(truth, model.predict(new.loc[:, genes]))
+                    for which, genes in kept.items()
+                }
+            )
+    return pd.DataFrame(rows).mean()
 
 
 def fewer_genes():
-    """The frozen default model on a held-out study that keeps the panel and only some of the other genes."""
-    from accuracy import balanced_error
-    from matrices import read_collection
-
-    rows = []
-    for name in COLLECTIONS:
-        x, y, study = read_collection(DATA / name / "studies.toml")
-        for held_out in study.unique():
-            seen = study != held_out
-            model = studyweave.PanelClassifier(random_state=0).fit(x[seen], y[seen], study=study[seen])
-            level, spread = x[~seen].mean(), x[~seen].std()
-            kept = {
-                "all": level.notna(),
-                "a random half": np.random.default_rng(0).permutation(len(level)) % 2 == 0,
-                "the brighter half": level >= level.median(),
-                "the more variable half": spread >= spread.median(),
-            }
-            errors = {
-                which: balanced_error(
-                    y[~seen], model.predict(x.loc[~seen, x.columns.isin(model.genes_) | genes])
-                )
-                for which, genes in kept.items()
-            }
-            rows.append({"collection": name, **errors})
-    return pd.DataFrame(rows).groupby("collection").mean().mean().round(1)
+    """The frozen default model on a held-out study that has only some of the genes."""
+    return pd.DataFrame(in_parallel(errors_with_fewer_genes, COLLECTIONS)).mean().round(1)
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (further, files, survival, fewer_genes)}
+    every = nearby_settings, spoilt, files, survival, other_designs, fewer_genes, further
+    tables = {table.__name__: table for table in every}
     for chosen in sys.argv[1:] or tables:
         print(chosen, tables[chosen]().to_string(), "", sep="\n", flush=True)

@@ -63,8 +63,11 @@ def test_labels_follow_the_index_and_keep_their_type(split):
 def test_missing_panel_genes_are_named(split):
     X, y, study, new, *_ = split
     model = PanelClassifier().fit(X, y, study=study)
-    with pytest.raises(StudyweaveError, match=f"lacks 1 of the .* panel genes: {model.genes_[0]}"):
-        model.predict(new.drop(columns=model.genes_[0]))
+    with pytest.warns(UserWarning, match=f"lacks 1 of the .* panel genes: {model.genes_[0]}.*weighed afresh"):
+        lacking = model.predict_proba(new.drop(columns=model.genes_[0]))
+    np.testing.assert_array_equal(lacking, model.predict_proba(new.assign(**{model.genes_[0]: np.nan})))
+    with pytest.raises(StudyweaveError, match=f"lacks 7 of the .* panel genes: {model.genes_[0]}"):
+        model.predict(new.drop(columns=model.genes_[:7]))
     with pytest.raises(StudyweaveError, match="panel-only"):
         model.predict(new[model.genes_])
 

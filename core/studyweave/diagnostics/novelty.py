@@ -58,7 +58,7 @@ def describe_training(trained: Trained, as_read: Stage) -> State:
 def flag_unusual(model: Model, new: Stage, transformed: Stage) -> list[str]:
     """A warning for each sample, empty if there is nothing to say."""
     gaps = model.panel_gaps(new)
-    warnings = [[f"{count} of {len(model.panel)} panel values missing"] if count else [] for count in gaps]
+    warnings = [[gap_warning(model, count)] if count else [] for count in gaps]
     for own, is_blank in zip(warnings, model.cannot_call(new), strict=True):
         own += ["no call: too little of the panel was detected"] if is_blank else []
     if "training" in model.extras:
@@ -74,6 +74,10 @@ def flag_unusual(model: Model, new: Stage, transformed: Stage) -> list[str]:
             if far:
                 own.append("panel values unlike all training data")
     return ["; ".join(own) for own in warnings]
+
+
+def gap_warning(model: Model, n_gaps: int) -> str:
+    return f"{n_gaps} of {len(model.panel)} panel values missing"
 
 
 def seen_in_training(model: Model, new: Stage) -> Array:

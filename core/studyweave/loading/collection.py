@@ -14,7 +14,7 @@ from attrs import evolve
 
 from studyweave.data.build import MOST_FLOAT64_VALUES, Study
 from studyweave.data.collection import gene_names
-from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.errors import Doubt, StudyweaveError, name_some, suggest
 from studyweave.loading.comparison import match_probe_sets
 from studyweave.loading.export import load_netcdf
 from studyweave.loading.files import Files, table_of
@@ -25,7 +25,7 @@ from studyweave.loading.one_study import StudyReader
 from studyweave.loading.outcomes import DAYS_IN
 from studyweave.loading.sheets import value_key
 from studyweave.loading.spec import CollectionSpec, read_spec
-from studyweave.loading.studies import Doubt, LoadedStudies
+from studyweave.loading.studies import LoadedStudies
 from studyweave.progress import track
 
 _SUSPICIOUS_TIME_RATIO = 8

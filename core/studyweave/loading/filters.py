@@ -7,10 +7,9 @@ import operator
 import numpy as np
 
 from studyweave.data.collection import Array
-from studyweave.errors import name_some
+from studyweave.errors import Doubt, name_some
 from studyweave.loading.sheets import Sheet, numbers_in, value_key
 from studyweave.loading.spec import Filter
-from studyweave.loading.studies import Doubt
 from studyweave.tables.numbers import is_missing
 
 _BOUNDS = {"above": operator.gt, "below": operator.lt, "at_least": operator.ge, "at_most": operator.le}

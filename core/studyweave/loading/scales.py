@@ -12,9 +12,8 @@ from attrs import evolve
 
 from studyweave.data.collection import Array
 from studyweave.data.scale import InputScale, infer_scales, looks_like_ct, stored_by_sample
-from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.errors import Doubt, StudyweaveError, name_some, suggest
 from studyweave.loading.collapse import Collapser
-from studyweave.loading.studies import Doubt
 from studyweave.plugin.contracts import Reading
 from studyweave.tables.long import CT_HEADINGS, CT_NOTE
 from studyweave.tables.names import plain

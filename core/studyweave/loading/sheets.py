@@ -10,9 +10,8 @@ import pandas as pd
 from attrs import Factory, define
 
 from studyweave.data.collection import Array
-from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.errors import Doubt, StudyweaveError, name_some, suggest
 from studyweave.loading.matching import match_rows, require_match
-from studyweave.loading.studies import Doubt
 from studyweave.plugin.contracts import Reading
 from studyweave.tables.names import counted, find_column
 from studyweave.tables.numbers import find_style, is_missing, parse_number

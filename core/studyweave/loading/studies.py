@@ -27,10 +27,6 @@ DROPPED_COLUMNS = ("study", "feature", "reason")
 SETTINGS = ("conventions", "covariates", "time_unit", "same_samples")
 
 
-class Doubt(str):
-    """A note that may point to a mistake, so every command shows it."""
-
-
 @frozen(eq=False)
 class LoadedStudies:
     collection: Collection

@@ -87,7 +87,7 @@ class Ranking:
         step, frame = self.recipe.predictor, self.prepared.frame
         if len(panel) < step.min_genes:
             raise UnsuitableDataError(f"The predictor {step.name} needs at least {step.min_genes} genes.")
-        predictor, fed = fit_step(step, self.panel_stage(panel), self.setting)
+        predictor, fed = fit_step(step, self.panel_stage(panel), self.setting, self.prepared)
         if outcome_of(frame) == "classes":
             counts = np.ones(len(class_names(frame))) if step.balanced else np.bincount(class_codes(frame))
             classes, decision = tuple(class_names(frame)), Decision(tuple((counts / counts.sum()).tolist()))
@@ -115,7 +115,7 @@ def rank(recipe: Recipe, training: Stage, setting: Setting, allowed: Array | Non
     if not offered.frame.sizes["gene"]:
         raise UnsuitableDataError("No gene is left for the selector.")
     selector = recipe.selector
-    selection = call_step(selector, selector.select, feed_training(selector, offered)[0], setting)
+    selection = call_step(selector, selector.select, feed_training(selector, offered)[0], setting, prepared)
     if selection.eligible == 0 or selection.size == 0:
         reasons = " ".join(setting.notes[-1:])
         raise NoPanelError(

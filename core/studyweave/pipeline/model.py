@@ -21,6 +21,8 @@ from studyweave.plugin.contracts import NEEDS, Need, Predictor, State, Step, Tra
 
 # A whole-array normalizer needs this many genes, or half of those it was fitted on, to see a distribution.
 _ENOUGH_BACKGROUND_GENES = 300
+# Half of the squared distance between the classes. It takes an AUC of 0.95 to 0.88.
+_LEAST_SEPARATION_KEPT = 0.5**0.5
 _MOST_PLATE_GENES = 96
 _FAILED_SHARE_OF_WELLS = 0.8
 
@@ -65,28 +67,47 @@ class Model:
         """Whether so few genes are a plate rather than an array, too few to infer their scale."""
         return n_genes <= len(self.panel) or (n_genes <= _MOST_PLATE_GENES and n_genes < len(self.genes) / 2)
 
-    def check_genes(self, listed: Sequence[str] | pd.Index, source: str) -> None:
-        """Refuse new data whose list of genes cannot serve this model."""
+    def separation_kept(self, is_listed: Array) -> float | None:
+        """The expected share of the separation that the panel genes in this mask keep; None if it is too little."""
+        if is_listed.all():
+            return 1.0
+        if is_listed.mean() < 0.5:
+            return None
+        kept = self.predictor.step.separation_kept(self.predictor.state, is_listed)
+        return kept if kept is not None and kept >= _LEAST_SEPARATION_KEPT else None
+
+    def can_normalize(self, n_genes: int) -> bool:
+        """Whether new data with this many of the model's genes give its transforms enough to go on."""
+        return not self.reads_array or n_genes >= min(_ENOUGH_BACKGROUND_GENES, len(self.genes) / 2)
+
+    def check_genes(self, listed: Sequence[str] | pd.Index, source: str) -> list[str]:
+        """Refuse new data whose list of genes cannot serve this model, or say what its lacking panel genes cost."""
         known = self._gene_index.isin(listed)
-        lacking = [gene for gene in self.panel if not known[self._gene_index.get_loc(gene)]]
-        if lacking:
-            hint = "Refit with --target and this file, so that the panel uses only genes it has."
-            if known.any() and self.is_panel_sized(len(listed)):
-                hint = "Measure those too."
-            if not known.any():
-                hint = (
-                    f"None of its ids ({name_some(listed[:3])}, ...) is a gene of the model. "
-                    "If they are probes, give a probe table with --probes."
-                )
+        is_listed = known[self._gene_index.get_indexer(self.panel)]
+        kept, lacking = self.separation_kept(is_listed), np.array(self.panel, object)[~is_listed]
+        lacks = (
+            f"{source} lacks {len(lacking)} of the {len(self.panel)} panel genes: {name_some(lacking, 200)}."
+        )
+        if not known.any():
             raise UnsuitableDataError(
-                f"{source} lacks {len(lacking)} of the {len(self.panel)} panel genes: "
-                f"{name_some(lacking, 200)}. {hint}"
+                f"{lacks} None of its ids ({name_some(listed[:3])}, ...) is a gene of the model. "
+                "If they are probes, give a probe table with --probes."
             )
-        if self.reads_array and known.sum() < min(_ENOUGH_BACKGROUND_GENES, len(known) / 2):
+        if kept is None:
+            mend = "Refit with --target and this file, so that the panel uses only genes it has."
+            if self.is_panel_sized(len(listed)):
+                mend = "Measure those too."
+            raise UnsuitableDataError(f"{lacks} The model cannot do without them. {mend}")
+        if not self.can_normalize(known.sum()):
             raise UnsuitableDataError(
                 f"{source} has only {known.sum():,} of the {len(known):,} genes that this model normalizes "
                 "with. Give the whole array, or fit the recipe 'panel-only', whose model reads only its panel."
             )
+        if not len(lacking):
+            return []
+        return [
+            f"{lacks} The rest are weighed afresh, and keep an expected {kept:.0%} of the panel's separation."
+        ]
 
     def stage_of(self, values: pd.DataFrame, scales: Array, source: str) -> Stage:
         """New samples of one study, as samples by genes on a stored scale, laid out on the model's genes."""

@@ -26,7 +26,7 @@ from studyweave.plugin.registry import registry
 from studyweave.tables.binary import HDF5_MAGIC
 
 FORMAT = "studyweave-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_MODEL_BYTES = 2**30
 _SEAL = re.compile(rf"\n{FORMAT} (\d{{1,9}}) [0-9a-f]{{64}}\n\Z".encode())
 _LONGEST_SEAL = 100
@@ -106,7 +106,7 @@ def _unsealed(path: Path) -> bytes:
             f"{path} has model format {int(found[1])}, newer than this studyweave reads ({FORMAT_VERSION}). "
             "Upgrade studyweave."
         )
-    if not found or seal(sealed[: found.start()]) != sealed:
+    if not found or seal(sealed[: found.start()], int(found[1])) != sealed:
         raise StudyweaveError(
             f"{path} is truncated or damaged, or was rewritten by another tool or a newer version: its checksum "
             "does not match. Copy it again, or refit."

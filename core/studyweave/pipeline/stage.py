@@ -7,7 +7,7 @@ unless a step asks for all of it.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
@@ -91,6 +91,11 @@ class Stage:
     @cached_property
     def token(self) -> bytes:
         return fingerprint([block.token for block in self.blocks.values()])
+
+    @cached_property
+    def shared(self) -> dict[Hashable, Any]:
+        """Results of `Context.over_all_genes`. They are large and serve one fit, so they go when the stage does."""
+        return {}
 
     def collection(self) -> Collection:
         """A collection whose values are read when, and only where, they are used."""

@@ -68,28 +68,52 @@ def feed_new(fitted: Fitted[S], stage: Stage) -> Stage:
     return stage if fill is None else _filled(stage, fill, from_own_study=step.needs != "sample")
 
 
-def call_step(step: Step, work: Callable[[Collection, Context], T], stage: Stage, setting: Setting) -> T:
-    """Run a step's `fit` or `select`, or recall it if a fold or grid cell has run it on these samples."""
+def call_step(
+    step: Step,
+    work: Callable[[Collection, Context], T],
+    stage: Stage,
+    setting: Setting,
+    all_genes: Stage | None = None,
+) -> T:
+    """Run a step's `fit` or `select`, or recall it if a fold or grid cell has run it on these samples.
+
+    If the step is given only some genes, `all_genes` holds the same samples with all of them.
+    """
+    whole = all_genes or stage
+
+    def over_all_genes(compute: Callable[..., Any], *options: Hashable) -> Any:
+        key = compute, options, step.scale, step.accepts_gaps
+        if key not in whole.shared:
+            whole.shared[key] = compute(_context(feed_training(step, whole)[0], setting), *options)
+        return whole.shared[key]
+
+    def run() -> tuple[T, list[str]]:
+        context = evolve(_context(stage, setting), recall_over_all_genes=over_all_genes)
+        return work(context.training, context), context.notes
+
+    method = type(step).__module__, repr(step), work.__name__
+    result, notes = stage.cache.remember(
+        (stage.token, whole.token, method, setting.seed, setting.panel_size), run
+    )
+    setting.notes.extend(notes)
+    return result
+
+
+def _context(stage: Stage, setting: Setting) -> Context:
     classes = tuple(stage.frame.attrs.get("classes", ()))
 
     def remember(study: str, key: Hashable, compute: Callable[[], Any]) -> Any:
         return stage.cache.remember((stage.blocks[study].token, classes, key), compute)
 
-    def run() -> tuple[T, list[str]]:
-        training = stage.collection()
-        context = Context(training, setting.seed, setting.jobs, setting.panel_size, remember=remember)
-        return work(training, context), context.notes
-
-    key = stage.token, type(step).__module__, repr(step), work.__name__, setting.seed, setting.panel_size
-    result, notes = stage.cache.remember(key, run)
-    setting.notes.extend(notes)
-    return result
+    return Context(stage.collection(), setting.seed, setting.jobs, setting.panel_size, remember=remember)
 
 
-def fit_step(step: Transform | Predictor, stage: Stage, setting: Setting) -> tuple[Fitted[Any], Stage]:
+def fit_step(
+    step: Transform | Predictor, stage: Stage, setting: Setting, all_genes: Stage | None = None
+) -> tuple[Fitted[Any], Stage]:
     """The fitted step, and the training samples as it was fed them."""
     stage, fill = feed_training(step, stage)
-    state = call_step(step, step.fit, stage, setting)
+    state = call_step(step, step.fit, stage, setting, all_genes)
     if not isinstance(state, xr.Dataset):
         raise TypeError(f"{step.name}.fit must return make_state(...), not {type(state).__name__}")
     return Fitted(step, state, fill), stage

@@ -46,7 +46,7 @@ def train(recipe: Recipe, training: Stage, setting: Setting, *, with_inner_score
                 "allowed and its probabilities are uncalibrated."
             )
         elif len(sizes) > 1 or rules.calibrate:
-            tuning = tune(inner, rules.sizing)
+            tuning = tune(inner, rules.sizing, ranking.selection.study_weights)
             size, sizing = tuning.size, tuning.losses
             sharpness = tuning.sharpness if rules.calibrate else 1.0
         if inner is not None and not inner.across_studies and rules.calibrate:
@@ -54,7 +54,7 @@ def train(recipe: Recipe, training: Stage, setting: Setting, *, with_inner_score
                 "No study could be held out within training, so grouped cross-validation sized and "
                 "calibrated the panel: transfer to another platform is uncalibrated."
             )
-    model = ranking.model(ranking.top(size))
+    ranking, model = _fit_for_every_platform(ranking, size)
     decision = evolve(model.decision, sharpness=sharpness, prevalence=rules.prevalence)
     if rules.min_sensitivity:
         if inner is None:
@@ -62,6 +62,30 @@ def train(recipe: Recipe, training: Stage, setting: Setting, *, with_inner_score
         disease = disease_probability(decision.calibrated(inner.scores[size]))[class_codes(inner.samples) > 0]
         decision = evolve(decision, threshold=_threshold(disease, rules.min_sensitivity))
     return Trained(evolve(model, decision=decision), ranking, inner, size, sizing)
+
+
+def _fit_for_every_platform(ranking: Ranking, size: int) -> tuple[Ranking, Model]:
+    """The model of the best genes or, if it would refuse a training platform, of the best that this platform has."""
+    frame, table = ranking.prepared.frame, ranking.selection.genes
+    model, is_allowed = ranking.model(ranking.top(size)), np.arange(len(table)) < ranking.available
+    if frame["measured"].values.all():
+        return ranking, model
+    lists = frame["measured"].values[:, frame.indexes["gene"].get_indexer(table["gene"])]
+    lists, panel = (
+        lists[[model.can_normalize(n) for n in frame["measured"].values.sum(axis=1)]],
+        np.arange(size),
+    )
+    while refused := [
+        listed
+        for listed in lists
+        if model.separation_kept(listed[panel]) is None and (is_allowed & listed).sum() >= size
+    ]:
+        is_allowed &= refused[0]
+        panel = np.flatnonzero(is_allowed)[:size]
+        order = np.concatenate([panel, np.delete(np.arange(len(table)), panel)])
+        ranking = evolve(ranking, selection=evolve(ranking.selection, genes=table.iloc[order]))
+        model = ranking.model(ranking.top(size))
+    return ranking, model
 
 
 def _sizes(ranking: Ranking) -> list[int]:

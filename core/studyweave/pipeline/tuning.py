@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from studyweave.data.collection import Array, class_codes, follow_up, outcome_of, study_codes
+from studyweave.data.collection import Array, class_codes, follow_up, outcome_of, study_codes, study_rows
 from studyweave.pipeline.decision import sharpen
 from studyweave.pipeline.inner_folds import InnerScores
 
 _SIZES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200, 300, 500)
 _SHARPNESSES = 2 ** np.arange(-6, 3.1, 0.25)
-# A smaller panel must lower the loss by this much, and by two standard errors, to displace the largest.
+# A smaller panel must lower the loss by this much, and significantly by Student's t, to displace the largest.
 _CLEAR_GAIN = 0.02
 
 
@@ -29,12 +30,17 @@ def sizes_to_try(most: int) -> list[int]:
     return [size for size in _SIZES if size < most] + [most]
 
 
-def tune(inner: InnerScores, sizing: Literal["smallest", "largest"]) -> Tuning:
+def tune(
+    inner: InnerScores,
+    sizing: Literal["smallest", "largest"],
+    study_weights: Mapping[str, float] | None = None,
+) -> Tuning:
     """Each size is judged by its log loss once calibrated, in each held-out study or fold.
 
     `smallest` takes the smallest panel within one standard error of the best. `largest` takes the largest that is
     not clearly worse than the best: a few held-out studies cannot show how much spare genes help on a platform
-    unlike any of them.
+    unlike any of them. `study_weights` are the final fit's. An inner fit stands for that fit, and so counts, as far
+    as it kept their weight.
     """
     sizes = list(inner.scores)
     unit = np.unique(study_codes(inner.samples) if inner.across_studies else inner.fold, return_inverse=True)[
@@ -42,22 +48,38 @@ def tune(inner: InnerScores, sizing: Literal["smallest", "largest"]) -> Tuning:
     ]
     judge = _survival_losses if outcome_of(inner.samples) == "survival" else _class_losses
     by_sharpness = np.array([judge(inner, inner.scores[size], unit) for size in sizes])
-    best_sharpness = by_sharpness.mean(axis=2).argmin(axis=1)
+    relevance = _relevance(inner, unit, study_weights or {})
+    best_sharpness = (by_sharpness @ relevance).argmin(axis=1)
     losses = by_sharpness[np.arange(len(sizes)), best_sharpness]
-    mean = losses.mean(axis=1)
+    mean = losses @ relevance
     excess = mean - mean.min()
     error = (losses - losses[mean.argmin()]).std(axis=1) / np.sqrt(max(losses.shape[1] - 1, 1))
     if sizing == "smallest":
         chosen = np.flatnonzero(excess <= error)[0]
     else:
+        from scipy.special import stdtrit
+
         # One size's error, from a few studies, is often tiny by luck, so the sizes share theirs.
-        chosen = np.flatnonzero(excess <= max(2 * np.sqrt(np.square(error).mean()), _CLEAR_GAIN))[-1]
+        margin = stdtrit(max(losses.shape[1] - 1, 1), 0.975) * np.sqrt(np.square(error).mean())
+        chosen = np.flatnonzero(excess <= max(margin, _CLEAR_GAIN))[-1]
     table = pd.DataFrame({"n_genes": sizes, "loss": mean, "standard_error": error})
     sharpness, n_folds = _SHARPNESSES[best_sharpness[chosen]], inner.fold.max() + 1
     if inner.across_studies and n_folds > 1:
         # Each inner fit lacked a share of the studies, so the final fit has earned more confidence than they.
         sharpness *= np.sqrt(n_folds / (n_folds - 1))
     return Tuning(sizes[chosen], float(sharpness), table)
+
+
+def _relevance(inner: InnerScores, unit: Array, study_weights: Mapping[str, float]) -> Array:
+    """Each unit's share in the mean loss."""
+    kept = np.ones(unit.max() + 1)
+    if inner.across_studies:
+        first_rows = [rows.start for rows in study_rows(inner.samples).values()]
+        fold = inner.fold[first_rows]
+        held_out = np.bincount(fold, [study_weights.get(name, 0) for name in study_rows(inner.samples)])
+        kept = np.maximum(1 - held_out[fold], 1e-9)
+    relevance: Array = kept / kept.sum()
+    return relevance
 
 
 def _class_losses(inner: InnerScores, probabilities: Array, unit: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar
 
@@ -10,6 +10,7 @@ import numpy as np
 from attrs import field, frozen
 
 from studyweave.data.collection import Array, Collection, Outcome, Scale, gene_names, study_rows
+from studyweave.errors import Doubt
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +42,7 @@ class Context:
     panel_size: int | None = None  # the most genes that will be taken from a selector's ranking
     notes: list[str] = field(factory=list)
     remember: Callable[[str, Hashable, Callable[[], Any]], Any] = lambda study, key, compute: compute()
+    recall_over_all_genes: Callable[..., Any] | None = None  # None where `training` has all the genes
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
@@ -48,6 +50,21 @@ class Context:
     def note(self, text: str) -> None:
         """Tell the user something about this fit, in a sentence."""
         self.notes.append(text)
+
+    def caution(self, text: str) -> None:
+        """As `note`, for something that may point to a mistake. The report lists it among what to distrust."""
+        self.notes.append(Doubt(text))
+
+    def over_all_genes(self, compute: Callable[..., T], *options: Hashable) -> T:
+        """`compute(context, *options)`, where that context's samples have all the genes that the transforms kept.
+
+        A predictor is given only its panel, and this lets it learn from the rest of the training data. The result
+        is computed once for the steps and panel sizes of a fit, so the rules of `per_study` apply.
+        """
+        if self.recall_over_all_genes is None:
+            return compute(self, *options)
+        result: T = self.recall_over_all_genes(compute, *options)
+        return result
 
     def per_study(self, summarize: Callable[..., T], *options: Hashable) -> dict[str, T]:
         """`summarize(study, *options)` for each training study, computed once for all folds that share it.
@@ -119,6 +136,8 @@ class Selection:
     size: int | None = None  # the size that the selector's own rule gives, if it has one
     eligible: int | None = None  # how many genes passed its screen, if it has one; no panel is larger
     tables: dict[str, pd.DataFrame] = field(factory=dict)  # each is written as NAME.tsv
+    # Each training study's share in the ranking, if the selector weighs them. The shares sum to 1.
+    study_weights: Mapping[str, float] = field(factory=dict)
 
 
 def rank_genes(training: Collection, score: Array, **columns: Array) -> pd.DataFrame:
@@ -150,6 +169,13 @@ class Predictor(Step):
     def apply(self, state: State, new: Collection) -> Array:
         """Probabilities, samples by `class_names(training)`; or for survival a log hazard ratio each."""
         raise NotImplementedError
+
+    def separation_kept(self, state: State, is_listed: Array) -> float | None:
+        """The expected share of the panel's separation that is left when only the genes in this mask are measured.
+
+        Override it if `apply` weighs the other genes afresh. With None, a file that lacks a panel gene is refused.
+        """
+        return None
 
     def for_one_sample(self) -> Predictor:
         """The predictor that inner folds size and calibrate. One that adapts to a cohort names its fallback."""

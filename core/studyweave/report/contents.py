@@ -45,7 +45,14 @@ _VALIDATION = Section(
 )
 _PANEL = Section(
     "Panel",
-    (tables.panel, figures.panel_heat_map, figures.gene_effects, figures.stability, figures.error_by_size),
+    (
+        tables.panel,
+        tables.study_weights,
+        figures.panel_heat_map,
+        figures.gene_effects,
+        figures.stability,
+        figures.error_by_size,
+    ),
 )
 _FURTHER_TESTS = Section(
     "Further tests",

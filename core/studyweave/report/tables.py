@@ -183,6 +183,24 @@ def studies(results: Results) -> Table:
     return make_table("The studies", columns, "From studies.tsv.", text=["Scale"])
 
 
+def study_weights(results: Results) -> Table:
+    rows = views.table_of(results, "study_weights")
+    if len(rows) < 2:
+        raise NothingToDrawError
+    columns = {
+        "Study": rows["study"],
+        "Weight": formatted(rows["weight"], "{:.0%}".format),
+        "Agreement with the rest": formatted(rows["agreement"], "{:.2f}".format),
+        "Spread of effects": formatted(rows["effect_spread"], "{:.2f}".format),
+    }
+    note = (
+        "Weight is a study's part in the pooled effects that chose the genes. Agreement is the correlation of its "
+        "effects with the other studies', from -1 to 1. A spread far above the others' means that its contrast moves "
+        "most genes, as a batch does (study_weights.tsv)."
+    )
+    return make_table("The weight of each study", columns, note)
+
+
 def duplicates(results: Results) -> Table:
     rows = views.table_of(results, "duplicates")
     columns = named(rows, study_a="Study", sample_a="Sample", study_b="Other study", sample_b="Other sample")

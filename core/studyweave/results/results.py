@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 from attrs import field, frozen
 
+from studyweave.errors import Doubt
+
 if TYPE_CHECKING:
     from studyweave.pipeline.model import Model
 
@@ -20,6 +22,11 @@ class Finding:
     severity: Severity
     topic: str
     text: str
+
+
+def note_finding(topic: str, note: str) -> Finding:
+    """A note from reading or fitting, as a caution if it may point to a mistake."""
+    return Finding("caution" if isinstance(note, Doubt) else "note", topic, str(note))
 
 
 @frozen(eq=False, repr=False)

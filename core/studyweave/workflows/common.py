@@ -16,13 +16,13 @@ from studyweave.data.build import check_collection
 from studyweave.data.collection import Collection, outcome_of, study_rows
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.loading.collection import load_collection
-from studyweave.loading.studies import Doubt, LoadedStudies
+from studyweave.loading.studies import LoadedStudies
 from studyweave.pipeline.model import Model
 from studyweave.pipeline.recipe import check_outcome, set_options
 from studyweave.plugin.contracts import Evaluator, Tables
 from studyweave.plugin.registry import registry
 from studyweave.results.files import check_writable, publish
-from studyweave.results.results import Finding, Results
+from studyweave.results.results import Finding, Results, note_finding
 from studyweave.tables.write import write_table, write_workbook
 
 Studies: TypeAlias = "str | Path | LoadedStudies | Collection"
@@ -96,10 +96,7 @@ def fold_findings(tables: Tables) -> list[Finding]:
 
 def loading_findings(loaded: LoadedStudies) -> list[Finding]:
     problems = [Finding("caution", "plugins", text) for text in registry().problems()]
-    return problems + [
-        Finding("caution" if isinstance(text, Doubt) else "note", "reading", str(text))
-        for text in loaded.notes
-    ]
+    return problems + [note_finding("reading", text) for text in loaded.notes]
 
 
 def check_seed_and_jobs(seed: int, jobs: int | None) -> int:

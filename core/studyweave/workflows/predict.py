@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from studyweave.data.scale import InputScale
-from studyweave.diagnostics.novelty import flag_unusual
+from studyweave.diagnostics.novelty import flag_unusual, gap_warning
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.loading.new_samples import load_new_samples
 from studyweave.pipeline.model import Model
@@ -44,7 +44,7 @@ def predict(
         check_scale_can_be_inferred(model, new.values.shape[1], str(file))
     calls = call_and_flag(model, stage)
     calls.insert(0, "sample", new.values.index)
-    calls.attrs["notes"] = [*new.notes, *notes_on_calls(model, calls)]
+    calls.attrs["notes"] = [*new.notes, *notes_on_calls(model, calls, new.values.columns, str(file))]
     if out is not None:
         write_file(Path(out), "predict", lambda path: _write_calls(calls, path))
     return calls
@@ -73,13 +73,15 @@ def check_scale_can_be_inferred(model: Model, n_genes: int, source: str) -> None
         )
 
 
-def notes_on_calls(model: Model, calls: pd.DataFrame) -> list[str]:
-    notes = [step.caution for step in model.steps if step.caution]
+def notes_on_calls(model: Model, calls: pd.DataFrame, listed: pd.Index, source: str) -> list[str]:
+    """What to know of the calls for one file or study, which lists these genes."""
+    notes = model.check_genes(listed, source) + [step.caution for step in model.steps if step.caution]
     if model.needs != "sample":
         notes.append(
             "This model reads the whole cohort, so each call depends on the other samples given with it."
         )
-    flagged = calls.loc[calls["warning"] != "", "sample"]
+    said_above = gap_warning(model, len(set(model.panel).difference(listed)))
+    flagged = calls.loc[~calls["warning"].isin(["", said_above]), "sample"]
     if len(flagged):
         notes.append(f"Distrust the results for {name_some(flagged)}: see the column `warning`.")
     return notes

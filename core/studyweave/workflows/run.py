@@ -15,7 +15,7 @@ from studyweave.diagnostics.checks import examine
 from studyweave.diagnostics.novelty import describe_training
 from studyweave.diagnostics.overview import before_and_after, panel_expression
 from studyweave.diagnostics.profiles import evenly
-from studyweave.errors import NoPanelError, name_some
+from studyweave.errors import NoPanelError, UnsuitableDataError
 from studyweave.evaluation.experiment import Experiment, merge_tables
 from studyweave.evaluation.stability import effects_by_study, selection_frequency
 from studyweave.loading.gene_sets import read_gene_sets
@@ -28,7 +28,7 @@ from studyweave.pipeline.steps import Setting
 from studyweave.pipeline.train import Trained
 from studyweave.plugin.contracts import Tables
 from studyweave.progress import track
-from studyweave.results.results import Finding, Results, findings_table
+from studyweave.results.results import Finding, Results, findings_table, note_finding
 from studyweave.workflows.common import (
     Studies,
     check_out,
@@ -171,14 +171,17 @@ def _fit_on_all(experiment: Experiment, findings: list[Finding]) -> Trained | No
     except NoPanelError as error:
         findings.append(Finding("serious", "panel", str(error)))
         return None
-    findings += [Finding("note", "fit", text) for text in own.notes]
-    listed = own.collection["measured"].sel(gene=list(trained.model.panel)).to_pandas()
-    if not listed.all(axis=None):
-        text = (
-            f"The panel has genes ({name_some(listed.columns[~listed.all()])}) that are missing from "
-            f"{name_some(listed.index[~listed.all(axis=1)])}. To predict on such a platform, refit with --target."
-        )
-        findings.append(Finding("caution", "panel", text))
+    findings += [note_finding("fit", text) for text in own.notes]
+    genes = own.collection.indexes["gene"]
+    for study, listed in zip(study_rows(own.collection), own.collection["measured"].values, strict=True):
+        try:
+            findings += [
+                Finding("note", "panel", text) for text in trained.model.check_genes(genes[listed], study)
+            ]
+        except UnsuitableDataError as error:
+            findings.append(
+                Finding("caution", "panel", f"The model cannot score every training study. {error}")
+            )
     return trained
 
 

@@ -59,13 +59,14 @@ def validate(
             check_scale_can_be_inferred(model, int(listed.sum()), source)
         fold = Fold(np.arange(0), np.arange(rows.start, rows.stop), "model")
         parts.append(with_truth(call_and_flag(model, new), collection, fold, len(model.panel)))
+        notes = notes_on_calls(model, parts[-1], values.columns, source)
+        findings += [Finding("caution", "method", text) for text in notes]
         if repeated := int(seen_in_training(model, new).sum()):
             text = f"{repeated} samples of {study} were in the model's training data, so its figures are optimistic."
             findings.append(Finding("serious", "shared patients", text))
             optimistic = [_EVALUATOR]
     predictions = pd.concat(parts, ignore_index=True)
     predictions.insert(0, "evaluator", _EVALUATOR)
-    findings += [Finding("caution", "method", text) for text in notes_on_calls(model, predictions)]
     is_called = predictions["predicted" if model.classes else "risk"].notna()
     if not is_called.any():
         raise StudyweaveError("No sample has enough of the panel for a call, so there is nothing to score.")
@@ -86,7 +87,7 @@ def validate(
         model.classes,
     )
     tables |= {"panel": pd.DataFrame({"gene": model.panel}), "studies": study_table(loaded)}
-    panel = collection.isel(gene=collection.indexes["gene"].get_indexer(model.panel))
+    panel = collection[["expression"]].reindex(gene=list(model.panel))
     tables |= {"classes": outcome_counts(collection), "effects": effects_by_study(panel)}
     about = record(
         evolve(loaded, collection=collection),

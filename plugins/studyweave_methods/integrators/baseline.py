@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 from attrs import frozen
 
 from studyweave.api import Collection, Context, Integrator, State, make_state, matrix, option, with_values
-from studyweave_methods.kernels.baseline import Regressors, regressors_of, remove_baseline, study_profiles
-from studyweave_methods.kernels.pooling import pool_studies
+from studyweave_methods.kernels.transfer import format_1
+from studyweave_methods.kernels.transfer.baseline import Regressors, remove_baseline
+from studyweave_methods.kernels.transfer.constants import CONSTANTS
+from studyweave_methods.kernels.transfer.knowledge import knowledge_of
 
 
 @frozen
 class Baseline(Integrator):
     """Replace a sample's platform baseline, estimated from that sample alone, by the average training study's.
 
-    The sample is regressed, across all its genes, on each training study's gene levels and on how variable
-    each gene is. The class effects are covariates, so they are kept. A two-colour array, which carries no gene
-    levels, gets coefficients near zero; a sample from a platform seen in training gets that platform's levels.
-    The fit uses whichever genes the sample has.
+    The sample is regressed, across all its genes, on each training study's gene levels and standard deviations.
+    The class effects are covariates, so they are kept. A two-colour array, which carries no gene levels, gets
+    coefficients near zero; a sample from a platform seen in training gets that platform's levels. What remains is
+    rescaled if its spread is outside the range expected of a new platform. The fit uses whichever genes the sample
+    has.
     """
 
     name = "baseline"
@@ -28,22 +33,31 @@ class Baseline(Integrator):
     )
 
     def fit(self, training: Collection, context: Context) -> State:
-        pooled = pool_studies(context, level_samples=False)
-        regressors = regressors_of(pooled, study_profiles(pooled))
-        is_known = pooled.measures.mean(axis=0) >= 0.5
+        known = knowledge_of(context)
+        regressors, is_known = known.baselines.regressors, known.summary.measures.mean(axis=0) >= 0.5
+        with_drift = known.platform_variance / known.pooled.usual_variance
         return make_state(
             regressors=(("regressor", "gene"), regressors.rows),
             ridge=("regressor", regressors.ridge),
             n_baseline=regressors.n_baseline,
-            variance=("gene", np.where(is_known, pooled.variance, np.nan)),
-            level=("gene", pooled.level),
+            variance=("gene", np.where(is_known, known.pooled.variance, np.nan)),
+            expected_variance=("bound", 1 + np.array([CONSTANTS.platform_variance, with_drift])),
+            level=("gene", known.baselines.level),
         )
 
     def apply(self, state: State, new: Collection) -> Collection:
         regressors = Regressors(state["regressors"].values, state["ridge"].values, int(state["n_baseline"]))
-        values = remove_baseline(matrix(new), regressors, state["variance"].values)
+        gain = format_1.baseline_gain
+        if "expected_variance" in state:
+            gain = partial(_gain, *state["expected_variance"].values)
+        values = remove_baseline(matrix(new), regressors, state["variance"].values, gain)
         values += state["level"].values
         return with_values(new, values)
 
     def apply_training(self, state: State, training: Collection) -> Collection | None:
         return None if self.move_training else training
+
+
+def _gain(least: float, most: float, found: float) -> float:
+    """From mean squared residuals. Within the expected range, a platform's scale cannot be told from its drift."""
+    return float(np.sqrt(min(max(found, least), most) / found))

@@ -1,5 +1,7 @@
 """Apply a linear rule to new samples. NumPy only."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from studyweave.api import Array
@@ -9,6 +11,13 @@ def weighted_sums(values: Array, weights: Array) -> Array:
     """`values @ weights.T`, summed so that a sample's last digits do not depend on the size of its batch."""
     sums: Array = np.multiply(values[:, None, :], weights, dtype=float, order="C").sum(axis=2)
     return sums
+
+
+def gap_patterns(values: Array) -> Iterator[tuple[Array, Array]]:
+    """Masks of the samples that have the same genes, and of those genes. Samples with none are passed over."""
+    is_observed = ~np.isnan(values)
+    for genes in {row.tobytes(): row for row in is_observed if row.any()}.values():
+        yield (is_observed == genes).all(axis=1), genes
 
 
 def softmax(scores: Array) -> Array:

@@ -6,25 +6,22 @@ import numpy as np
 from attrs import frozen
 
 from studyweave.api import Array, Collection, Context, Predictor, State, matrix
-from studyweave_methods.kernels.cohort import Mixture, locate
 from studyweave_methods.kernels.columns import column_means
 from studyweave_methods.kernels.linear import softmax
-from studyweave_methods.kernels.pooling import LEAST_VARIANCE, scatter_of
-from studyweave_methods.kernels.transfer import discriminant_weights
+from studyweave_methods.kernels.transfer import format_1
+from studyweave_methods.kernels.transfer.cohort import Axes, cohort_scale, discriminant_axes, locate
+from studyweave_methods.kernels.transfer.constants import CONSTANTS
+from studyweave_methods.kernels.transfer.knowledge import knowledge_of
 from studyweave_methods.predictors.transfer import TransferDiscriminant
-
-_GENE_OFFSETS = 0.25  # the share of the discriminant's allowance for platforms that is expected to occur
-_SHARED_OFFSET = 0.35  # an offset along the class effects themselves, as a share of those effects
-_PRIOR_SAMPLES = 4  # a class's spread is shrunk to the common one as if by this many samples
 
 
 @frozen
 class CohortDiscriminant(TransferDiscriminant):
     """As `transfer-discriminant`, with its boundary moved to fit the new cohort.
 
-    The cohort's scores are read as a mixture of the training classes with an unknown offset, gain and class mix,
-    a cohort of one class included. The boundary moves by the posterior mean offset. A small cohort moves it
-    less, and one sample gets exactly the result of `transfer-discriminant`.
+    The cohort's scale is measured in the directions that the classes leave alone. Its scores are then read as a
+    mixture of the training classes with an unknown offset, gain and class mix, a cohort of one class included, and
+    the boundary moves by the posterior mean offset. One sample gets exactly the result of `transfer-discriminant`.
     """
 
     name = "cohort-discriminant"
@@ -37,48 +34,56 @@ class CohortDiscriminant(TransferDiscriminant):
         return TransferDiscriminant()
 
     def fit(self, training: Collection, context: Context) -> State:
-        scatter = scatter_of(training, False)
-        within, by_class = scatter.covariance, []
-        for code in range(len(scatter.pooled.effects)):
-            own = scatter.codes == code
-            trust = (own.sum() - 1) / (own.sum() - 1 + _PRIOR_SAMPLES)
-            found = scatter.residuals[own].T @ scatter.residuals[own] / scatter.weights[own].sum()
-            by_class.append(trust * found + (1 - trust) * within)
-        return self._state_of(scatter).assign(within=(("class", "gene", "other_gene"), np.array(by_class)))
+        scatter = knowledge_of(context).scatter(training)
+        within, by_class = scatter.covariance(), []
+        for code, count in enumerate(np.bincount(scatter.codes)):
+            # The common covariance takes the place of the degree of freedom that the class's mean uses up.
+            by_class.append(((count - 1) * scatter.covariance(code) + within) / count)
+        return (
+            super()
+            .fit(training, context)
+            .assign(
+                within=(("class", "gene", "other_gene"), np.array(by_class)),
+                cohort_offset=CONSTANTS.cohort_offset,
+                cohort_spread=CONSTANTS.cohort_spread,
+            )
+        )
 
     def apply(self, state: State, new: Collection) -> Array:
         departures = matrix(new) - state["level"].values
-        is_scored = ~np.isnan(departures).all(axis=1)
-        if is_scored.sum() < 2:
+        if (~np.isnan(departures).all(axis=1)).sum() < 2:
             return super().apply(state, new)
         listed = ~np.isnan(departures).all(axis=0)
         state, departures = state.isel(gene=listed, other_gene=listed), departures[:, listed]
-        axes, mixture = _mixture_of(state)
-        if not len(axes):
+        axes = discriminant_axes(*(state[name].values for name in ("effects", "covariance", "within")))
+        if not len(axes.weights):
             return super().apply(state, new.isel(gene=listed))
-        # From scores back to genes, along the class effects.
-        to_genes = np.linalg.pinv(mixture.centres) @ state["effects"].values
-        trust, reach = 1 - 1 / is_scored.sum(), state["reach"].values
-
-        # No class mix explains the part of the cohort's mean that leaves the scores alone: it is the platform's.
-        mean = column_means(departures)
-        departures = np.clip(departures - trust * (mean - axes @ mean @ to_genes), -reach, reach)
-        filled = np.where(np.isnan(departures), column_means(departures), departures)
-        boundary = locate(filled[is_scored] @ axes.T, mixture)
-        return softmax(self._log_odds(state, departures - trust * boundary @ to_genes))
+        adapt = _adapt_to_cohort if "cohort_spread" in state else format_1.adapt_to_cohort
+        return softmax(self._log_odds(state, adapt(departures, state, axes)))
 
 
-def _mixture_of(state: State) -> tuple[Array, Mixture]:
-    """The discriminant's axes, scaled to unit variance within classes, and the classes along them."""
-    effects, covariance, by_class = (state[name].values for name in ("effects", "covariance", "within"))
-    by_class = by_class + LEAST_VARIANCE * np.eye(len(covariance))
-    within = by_class.mean(axis=0)
-    weights = discriminant_weights(effects, covariance, False)
-    variances, rotation = np.linalg.eigh(weights @ within @ weights.T)
-    kept = variances > max(variances.max() * 1e-9, 1e-20)
-    axes = (rotation[:, kept] / np.sqrt(variances[kept])).T @ weights
-    centres, count = effects @ axes.T, max(len(axes), 1)
-    platform = np.maximum(np.diag(covariance - within), 0)
-    offset = _GENE_OFFSETS * np.square(axes).sum(axis=0) @ platform
-    offset += _SHARED_OFFSET**2 * np.square(centres).sum() / len(centres)
-    return axes, Mixture(centres, np.einsum("ag,kgh,ah->k", axes, by_class, axes) / count, offset / count)
+def _adapt_to_cohort(departures: Array, state: State, axes: Axes) -> Array:
+    """The samples' departures from the training level, less the cohort's offset and on the training scale."""
+    unexplained = _filled(departures)
+    unexplained -= unexplained @ axes.weights.T @ axes.to_genes
+    # No class mix explains the part of the cohort's mean that leaves the scores alone: it is the platform's.
+    platform, scale = unexplained.mean(axis=0), cohort_scale(unexplained, axes)
+    clip_limit = state["reach"].values
+    departures = np.clip(departures - platform, -clip_limit, clip_limit) / scale
+
+    # Offsets as large as those seen are expected along the axes too, where they cannot be seen.
+    from_platform = np.square(platform / scale).mean() * np.square(axes.weights).sum()
+    from_patients = float(state["cohort_offset"]) ** 2 * 4 * np.square(axes.centres).sum() / len(axes.centres)
+    offset_variance = (from_platform + from_patients) / len(axes.weights)
+    scores = _filled(departures) @ axes.weights.T
+    adapted: Array = (
+        departures - locate(scores, axes, offset_variance, float(state["cohort_spread"])) @ axes.to_genes
+    )
+    return adapted
+
+
+def _filled(departures: Array) -> Array:
+    """The samples that have any value, with the cohort's means in their gaps."""
+    is_gap = np.isnan(departures)
+    filled: Array = np.where(is_gap, column_means(departures), departures)[~is_gap.all(axis=1)]
+    return filled

@@ -16,9 +16,9 @@ from studyweave.api import (
     matrix,
     study_rows,
 )
-from studyweave_methods.kernels.hazard import pooled_z, screen
-from studyweave_methods.kernels.linear import weighted_sums
-from studyweave_methods.kernels.pooling import scatter_of
+from studyweave_methods.kernels.linear import gap_patterns, weighted_sums
+from studyweave_methods.kernels.transfer.hazard import hazards_of, score_test, stacked, stouffer
+from studyweave_methods.kernels.transfer.knowledge import knowledge_of
 
 
 @frozen
@@ -26,7 +26,8 @@ class HazardScore(Predictor):
     """A sum of standardized genes, each weighted by its pooled Cox statistic, scaled to a log hazard ratio.
 
     Weights fitted jointly would follow the noise of a few dozen events, so only one slope is fitted, within
-    studies. Risk 0 is the average training study's average patient, and a missing value counts as average.
+    studies. Risk 0 is the average training study's average patient. A missing value or gene is predicted from the
+    sample's other panel genes.
     """
 
     name = "hazard-score"
@@ -34,16 +35,48 @@ class HazardScore(Predictor):
     accepts_gaps = True
 
     def fit(self, training: Collection, context: Context) -> State:
-        values, (time, event), studies = matrix(training), follow_up(training), study_rows(training).values()
-        scatter = scatter_of(training, False)
-        z = pooled_z(screen(values[rows], time[rows], event[rows]) for rows in studies)[0]
-        weights = z / np.sqrt(scatter.pooled.variance) * scatter.pooled.measures.any(axis=0)
-        score = scatter.residuals @ weights
-        z, events = pooled_z(screen(score[rows, None], time[rows], event[rows]) for rows in studies)
+        known = knowledge_of(context)
+        panel, scatter = known.columns(training), known.scatter(training)
+        weights = hazards_of(context).weighted_z[panel] / np.sqrt(known.pooled.variance[panel])
+        score, within, (time, event) = scatter.residuals @ weights, scatter.covariance(), follow_up(training)
+        z, events = stacked(
+            score_test(score[rows, None], time[rows], event[rows]) for rows in study_rows(training).values()
+        )
         # One Newton step from zero, which unlike the full fit is finite even if the score orders all events.
-        slope = z[0] / np.sqrt(max(events[0], 1)) / max(float(np.linalg.norm(score)), 1e-12)
-        return make_state(level=("gene", scatter.pooled.level), weights=("gene", weights * slope))
+        information = max(float(events.sum() * weights @ within @ weights), 1e-24)
+        slope = stouffer(z, np.sqrt(events))[0] / np.sqrt(information)
+        return make_state(
+            level=("gene", known.baselines.level[panel]),
+            weights=("gene", weights * slope),
+            covariance=(("gene", "other_gene"), within + known.platform_variance * np.eye(len(panel))),
+        )
 
     def apply(self, state: State, new: Collection) -> Array:
-        departures = np.nan_to_num(matrix(new) - state["level"].values)
-        return weighted_sums(departures, state["weights"].values[None])[:, 0]
+        departures, risks = matrix(new) - state["level"].values, np.zeros(new.sizes["sample"])
+        for rows, genes in gap_patterns(departures):
+            risks[rows] = weighted_sums(departures[np.ix_(rows, genes)], _weights_for(state, genes)[None])[
+                :, 0
+            ]
+        return risks
+
+    def separation_kept(self, state: State, is_listed: Array) -> float:
+        whole, part, covariance = (
+            state["weights"].values,
+            _weights_for(state, is_listed),
+            _covariance_of(state),
+        )
+        variance = whole @ covariance @ whole
+        return float(np.sqrt(part @ covariance[is_listed] @ whole / variance)) if variance > 0 else 1.0
+
+
+def _weights_for(state: State, genes: Array) -> Array:
+    """The weights with which the genes in this mask best predict the whole panel's score."""
+    weights, covariance = state["weights"].values, _covariance_of(state)
+    taken_over = covariance[np.ix_(genes, ~genes)] @ weights[~genes]
+    own: Array = weights[genes] + np.linalg.solve(covariance[np.ix_(genes, genes)], taken_over)
+    return own
+
+
+def _covariance_of(state: State) -> Array:
+    """Models of file format 1 hold none, and take the genes as independent."""
+    return state["covariance"].values if "covariance" in state else np.eye(state.sizes["gene"])

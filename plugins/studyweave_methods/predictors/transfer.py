@@ -9,21 +9,25 @@ from attrs import frozen
 
 from studyweave.api import Array, Collection, Context, Predictor, State, make_state, matrix
 from studyweave_methods.kernels.columns import column_medians
-from studyweave_methods.kernels.linear import softmax, weighted_sums
-from studyweave_methods.kernels.pooling import Scatter, scatter_of
-from studyweave_methods.kernels.transfer import discriminant_weights, noise_covariance, unanchored_covariance
-
-_UNSEEN_VARIANCE = 0.5  # what a new platform adds to each gene, in the panel's mean variances within a study
-_REACH = 2.0  # in standard deviations of a gene over all classes and platforms
+from studyweave_methods.kernels.linear import gap_patterns, softmax, weighted_sums
+from studyweave_methods.kernels.transfer.constants import CONSTANTS
+from studyweave_methods.kernels.transfer.discriminant import (
+    discriminant_weights,
+    heavy_tailed,
+    noise_covariance,
+    separation,
+    unanchored_covariance,
+)
+from studyweave_methods.kernels.transfer.knowledge import knowledge_of
 
 
 @frozen
 class TransferDiscriminant(Predictor):
     """A linear discriminant that expects every gene to be shifted a little by the new platform.
 
-    Class effects come from contrasts within studies, and all classes count as equally common. A value far
-    outside a gene's range is capped, so one failed probe cannot decide a call. A missing value is left out, and
-    the other genes are weighed afresh.
+    Class effects are pooled as `transfer` pools them, and all classes count as equally common. A value far
+    outside a gene's range is capped, so one failed probe cannot decide a call. A missing value or gene is left out,
+    and the other genes are weighed afresh.
     """
 
     name = "transfer-discriminant"
@@ -32,23 +36,26 @@ class TransferDiscriminant(Predictor):
     anchored: ClassVar[bool] = True  # the whole array has normalized the sample
 
     def fit(self, training: Collection, context: Context) -> State:
-        return self._state_of(scatter_of(training, not self.anchored))
-
-    def _state_of(self, scatter: Scatter) -> State:
-        pooled = scatter.pooled
-        unseen = _UNSEEN_VARIANCE * float(pooled.variance.mean())
-        variance = pooled.variance + unseen
-        covariance = noise_covariance(scatter.covariance, pooled.effects, variance, unseen)
+        known = knowledge_of(context, level_samples=not self.anchored)
+        panel, platform_variance = known.columns(training), known.platform_variance
+        effects, level = known.pooled.effects[:, panel], known.baselines.level[panel]
+        variance = known.pooled.variance[panel] + platform_variance
+        covariance = noise_covariance(known.scatter(training).covariance(), variance, platform_variance)
         if not self.anchored:
-            covariance += unanchored_covariance(
-                np.where(pooled.measures, pooled.levels, pooled.level), unseen
-            )
+            covariance += unanchored_covariance(level, platform_variance)
         return make_state(
-            level=("gene", pooled.level),
-            effects=(("class", "gene"), pooled.effects),
+            level=("gene", level),
+            effects=(("class", "gene"), effects),
             covariance=(("gene", "other_gene"), covariance),
-            reach=("gene", _REACH * np.sqrt(variance + pooled.spread)),
+            tail_start=separation(effects, covariance, not self.anchored),
+            reach=("gene", CONSTANTS.clip_limit * np.sqrt(variance + np.square(effects).mean(axis=0))),
         )
+
+    def separation_kept(self, state: State, is_listed: Array) -> float:
+        effects, covariance = state["effects"].values, state["covariance"].values
+        whole = separation(effects, covariance, not self.anchored)
+        part = separation(effects[:, is_listed], covariance[np.ix_(is_listed, is_listed)], not self.anchored)
+        return part / whole if whole else 1.0
 
     def apply(self, state: State, new: Collection) -> Array:
         return softmax(self._log_odds(state, self._departures(state, new)))
@@ -60,14 +67,13 @@ class TransferDiscriminant(Predictor):
     def _log_odds(self, state: State, departures: Array) -> Array:
         effects, covariance = state["effects"].values, state["covariance"].values
         log_odds = np.zeros((len(departures), len(effects)))
-        is_observed = ~np.isnan(departures)
-        for genes in {row.tobytes(): row for row in is_observed if row.any()}.values():
-            rows = (is_observed == genes).all(axis=1)
+        for rows, genes in gap_patterns(departures):
             own = effects[:, genes]
             weights = discriminant_weights(own, covariance[np.ix_(genes, genes)], not self.anchored)
             log_odds[rows] = weighted_sums(departures[np.ix_(rows, genes)], weights)
             log_odds[rows] -= (weights * own).sum(axis=1) / 2
-        return log_odds
+        # Models of file format 1 have no `tail_start`, and normal tails.
+        return heavy_tailed(log_odds, float(state["tail_start"])) if state.get("tail_start") else log_odds
 
 
 @frozen

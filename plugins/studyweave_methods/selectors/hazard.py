@@ -5,38 +5,48 @@ from attrs import frozen
 from attrs.validators import ge, le
 
 from studyweave.api import Collection, Context, Selection, Selector, option, rank_genes
-from studyweave_methods.kernels.hazard import pooled_z, screen_study, standardized_within_studies
-from studyweave_methods.kernels.pooling import completeness
 from studyweave_methods.kernels.significance import two_sided_p, with_fdr
-
-_SHORTLIST = 500
+from studyweave_methods.kernels.transfer.constants import CONSTANTS
+from studyweave_methods.kernels.transfer.hazard import hazards_of
+from studyweave_methods.kernels.transfer.knowledge import knowledge_of
+from studyweave_methods.selectors.agreement import weighted_selection
 
 
 @frozen
 class TransferHazard(Selector):
     """Choose the genes that best stand for a broad risk signature.
 
-    Cox score tests are pooled over studies (`z`, `p_value`, `fdr`). With the few events of most studies, the top
-    of that list is largely luck, while a signature of the best hundred genes is far steadier. So the best 500
-    genes are scored mainly by their correlation, within studies, with that signature.
+    Cox score tests are pooled over studies, each weighed as in `transfer`. With the few events of most studies, the
+    top of that list is largely luck, while a signature of the best hundred genes is far steadier. So those genes are
+    scored mainly by their correlation, within studies, with that signature. `z`, `p_value` and `fdr` weigh studies
+    by their events alone, since weights that follow the outcomes would make p-values too small.
     """
 
     name = "transfer-hazard"
     outcomes = ("survival",)
     accepts_gaps = True
 
-    signature: int = option(100, "Genes in the broad signature; at most a tenth of all genes", ge(1))
-    borrowed: float = option(0.8, "The share of a gene's score that comes from the signature", ge(0), le(1))
+    signature: int = option(
+        CONSTANTS.shortlist, "Genes in the broad signature; at most a tenth of all genes", ge(1)
+    )
+    borrowed: float = option(
+        CONSTANTS.borrowed, "The share of a gene's score that comes from the signature", ge(0), le(1)
+    )
 
     def select(self, training: Collection, context: Context) -> Selection:
-        z = pooled_z(context.per_study(screen_study).values())[0]
-        best = np.argsort(-np.abs(z), kind="stable")[: max(_SHORTLIST, self.signature)]
-        values = standardized_within_studies(training.isel(gene=best))
-        broad = slice(min(self.signature, -(-len(z) // 10)))
+        known, hazards = knowledge_of(context), hazards_of(context)
+        offered = known.columns(training)
+        own = hazards.weighted_z[offered] * np.sqrt(training["measured"].values.mean(axis=0))
+        best = np.argsort(-np.abs(own), kind="stable")[: self.signature]
+        values = known.scatter(training.isel(gene=best)).residuals / np.sqrt(
+            known.pooled.variance[offered[best]]
+        )
+        broad = slice(-(-len(own) // 10))
         # A gene whose own trend opposes the signature's gets nothing from it.
-        agreement = np.maximum(values.T @ (values[:, broad] @ z[best][broad]) * np.sign(z[best]), 0)
-        agreement *= np.abs(z[best][broad]).sum() / max(agreement[broad].sum(), 1e-12)
-        score = (1 - self.borrowed) * np.abs(z)
-        score[best] += self.borrowed * agreement
-        score *= np.sqrt(completeness(training))
-        return Selection(rank_genes(training, score, z=z, **with_fdr(two_sided_p(z))))
+        from_signature = np.maximum(values.T @ (values[:, broad] @ own[best][broad]) * np.sign(own[best]), 0)
+        from_signature *= np.abs(own[best][broad]).sum() / max(from_signature[broad].sum(), 1e-12)
+        score = (1 - self.borrowed) * np.abs(own)
+        score[best] += self.borrowed * from_signature
+        z = hazards.z[offered]
+        genes = rank_genes(training, score, z=z, **with_fdr(two_sided_p(z)))
+        return weighted_selection(genes, hazards.weights, context)

@@ -9,61 +9,66 @@ from attrs import frozen
 from attrs.validators import ge
 
 from studyweave.api import Array, Collection, Context, Selection, Selector, class_names, gene_names, option
-from studyweave_methods.kernels.baseline import drift_of, study_profiles
-from studyweave_methods.kernels.pooling import completeness, pool_studies, scatter_of
-from studyweave_methods.kernels.transfer import forward_selection, noise_covariance, unanchored_covariance
-
-_DRIFT_WEIGHT = 1.0
-_UNSEEN_VARIANCE = 1.5  # in mean variances within a study, beyond the mean drift
+from studyweave_methods.kernels.transfer.constants import CONSTANTS
+from studyweave_methods.kernels.transfer.discriminant import (
+    forward_selection,
+    noise_covariance,
+    unanchored_covariance,
+)
+from studyweave_methods.kernels.transfer.knowledge import knowledge_of
+from studyweave_methods.selectors.agreement import weighted_selection
 
 
 @frozen
 class Transfer(Selector):
     """Choose genes by how well they part the classes in a study on an unseen platform.
 
-    A gene's `score` is its variance between classes, from contrasts within studies, over its noise in a new
-    study. That noise is its variance within classes, plus its `drift` (how badly its level in each training
-    study is predicted from the others), plus an allowance that is the same for all genes and so favours large
-    fold changes. The best genes are then reordered so that each adds most to those before it (`gain`), which
-    passes over redundant genes. A gene that some studies lack is marked down, and more so the more of them lack it.
+    Effects are standardized within each study and pooled. A study weighs by how well its effects predict the
+    others', so one with wrong labels or a batch effect counts for little (study_weights.tsv). A gene's `score` is
+    its variance between classes over its noise in a new study. That noise is its variance within classes, its
+    `drift` (how badly its level in each training study is predicted from the others), and an allowance that is the
+    same for all genes and so favours large fold changes. The best genes are then reordered so that each adds most
+    to those before it (`gain`), which passes over redundant genes. A gene that some studies lack is marked down.
     """
 
     name = "transfer"
     accepts_gaps = True
     anchored: ClassVar[bool] = True  # the whole array is there to normalize a new sample
 
-    shortlist: int = option(40, "How many of the best genes are reordered; at least twice the panel", ge(1))
+    shortlist: int = option(
+        CONSTANTS.shortlist, "How many of the best genes are reordered; at least twice the panel", ge(1)
+    )
 
     def select(self, training: Collection, context: Context) -> Selection:
         import pandas as pd
 
-        pooled = pool_studies(context, level_samples=not self.anchored)
-        _note_confounding(pooled.has_class, training, context)
-        profiles = study_profiles(pooled)
-        drift, within = drift_of(pooled, profiles), float(pooled.variance.mean())
-        unseen = _UNSEEN_VARIANCE * within + (float(drift.mean()) if len(profiles) > 1 else within)
-        variance = pooled.variance + _DRIFT_WEIGHT * drift + unseen
-        credit = pooled.coverage * completeness(training)
-        score = pooled.spread * credit / variance
+        known = knowledge_of(context, level_samples=not self.anchored)
+        _note_confounding(known.summary.counts > 0, training, context)
+        pooled, drift, offered = known.pooled, known.baselines.drift, known.columns(training)
+        # A few studies show a gene's own drift only roughly, so it is moved halfway to the average gene's.
+        variance = (pooled.variance + known.platform_variance + (drift - drift.mean()) / 2)[offered]
+        # A gene counts by the evidence for it, and by the chance that a platform has it.
+        coverage_weight = pooled.coverage[offered] * training["measured"].values.mean(axis=0)
+        effects = pooled.effects[:, offered] * np.sqrt(coverage_weight)
+        score = np.square(effects).mean(axis=0) / variance
 
         order = np.argsort(-score, kind="stable")
         best = order[: max(self.shortlist, 2 * (context.panel_size or 0))]
-        effects = pooled.effects[:, best] * np.sqrt(credit[best])
-        scatter = scatter_of(training.isel(gene=best), not self.anchored)
-        covariance = noise_covariance(scatter.covariance, effects, variance[best], unseen)
+        within = known.scatter(training.isel(gene=best)).covariance()
+        covariance = noise_covariance(within, variance[best], known.platform_variance)
         if not self.anchored:
-            covariance += unanchored_covariance(profiles[:, best], unseen)
-        steps, gains = forward_selection(effects, covariance, score[best] if self.anchored else None)
+            covariance += unanchored_covariance(known.baselines.level[offered[best]], known.platform_variance)
+        steps, gains = forward_selection(effects[:, best], covariance)
         order[: len(best)] = best[steps]
 
         columns = {
             "gene": gene_names(training),
             "score": score,
-            "drift": np.sqrt(drift),
-            "n_studies": pooled.measures.sum(axis=0),
+            "drift": np.sqrt(drift[offered]),
+            "n_studies": known.summary.measures.sum(axis=0)[offered],
         }
         table = pd.DataFrame({name: column[order] for name, column in columns.items()})
-        return Selection(table.assign(gain=pd.Series(gains)))
+        return weighted_selection(table.assign(gain=pd.Series(gains)), pooled.weights, context)
 
 
 @frozen
@@ -78,8 +83,6 @@ class TransferContrast(Transfer):
 
     name = "transfer-contrast"
     anchored = False
-
-    shortlist: int = option(200, "How many of the best genes are reordered; at least twice the panel", ge(2))
 
 
 def _note_confounding(has_class: Array, training: Collection, context: Context) -> None:

@@ -216,11 +216,18 @@ def test_a_mistake_exits_with_status_2_and_writes_nothing(cli, studies_file, tmp
     assert not list(tmp_path.iterdir())
 
 
-def test_a_file_without_panel_genes_is_refused_with_their_names(cli, results, studies_file):
+def test_a_file_may_lack_a_few_panel_genes_but_not_most_of_the_signal(cli, results, studies_file):
     panel = list(read(results / "panel.tsv")["gene"])
     new = pd.read_csv(studies_file.with_name("sim3.expr.tsv"), sep="\t", index_col=0)
     new.drop(panel[:2]).to_csv("new.tsv", sep="\t")
     done = cli("predict", results / "model.nc", "new.tsv", "--out", "calls.tsv")
+    said = " ".join(done.out.split())
+    assert f"{panel[0]}, {panel[1]}. The rest are weighed afresh" in said
+    assert "Distrust" not in said
+    assert set(read("calls.tsv")["warning"]) == {f"2 of {len(panel)} panel values missing"}
+
+    new.drop(panel[:7]).to_csv("new.tsv", sep="\t")
+    done = cli("predict", results / "model.nc", "new.tsv", "--out", "refused.tsv")
     assert done.status == 2
     assert f"{panel[0]}, {panel[1]}" in done.err
 

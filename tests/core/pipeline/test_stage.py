@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builders import collection_of
-from studyweave import api, run
+from studyweave import api, run, simulate
 from studyweave.pipeline.cache import Cache
 from studyweave.pipeline.stage import Stage
 from studyweave.pipeline.steps import fill_gaps
+from studyweave_methods.predictors.transfer import TransferDiscriminant
 from toy_plugins import installed
 
 VALUES = np.arange(60.0).reshape(10, 6)
@@ -85,3 +86,30 @@ def test_per_study_work_is_done_once_for_all_folds(tmp_path):
     with installed(Halve, Spread):
         run(collection_of(values, study=np.repeat(list("abcd"), 10), label=np.arange(40) % 2), recipe=recipe)
     assert (CALLS.count("apply"), CALLS.count("summary")) == (4, 4)
+
+
+def test_steps_share_one_result_over_all_genes_and_it_holds_only_training_samples():
+    seen = []
+
+    def shape_of(context):
+        seen.append(api.matrix(context.training).shape)
+        return seen[-1]
+
+    @frozen
+    class Curious(TransferDiscriminant):
+        """Looks beyond its panel."""
+
+        name = "curious"
+
+        def fit(self, training, context):
+            assert context.over_all_genes(shape_of)[0] == training.sizes["sample"]
+            return super().fit(training, context)
+
+    with installed(Curious):
+        run(
+            simulate(3, 20, 50, coverage=1).collection,
+            predictor="curious",
+            evaluators=["leave-one-study-out"],
+        )
+    assert {n_genes for _, n_genes in seen} == {50}
+    assert [n_samples for n_samples, _ in seen].count(60) == 1

@@ -50,17 +50,6 @@ def test_one_study_says_that_transfer_is_untested():
     assert len(results["predictions"]) == 60
 
 
-def test_a_marker_that_one_study_lacks_can_enter_the_panel_with_a_caution():
-    simulation = simulate(4, 40, 200, 3, effect=2, coverage=1)
-    studies, marker = simulation.collection, simulation.markers[0]
-    studies["expression"].loc[{"gene": marker}][:40] = np.nan
-    studies["measured"].loc["sim1", marker] = False
-    results = run(studies, genes=3)
-    assert marker in results.model.panel
-    assert f"({marker}) that are missing from sim1" in " ".join(results.findings("caution"))
-    assert marker not in run(studies, recipe="jiang2004-fld", genes=3).model.genes
-
-
 def test_an_earlier_panel_as_the_target_does_not_carry_labels_into_the_folds(tmp_path):
     noise = simulate(3, 40, 3000, 0, coverage=1).collection
     plain = run(noise, recipe="panel-only")

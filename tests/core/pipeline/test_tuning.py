@@ -52,6 +52,19 @@ def test_the_two_sizing_rules_take_opposite_ends_of_a_plateau():
     assert (tune(inner, "smallest").size, tune(inner, "largest").size) == (2, 10)
 
 
+def test_an_inner_fit_that_lost_all_of_the_weight_does_not_set_the_calibration():
+    scores = np.where((STUDY == 0)[:, None], probabilities(1.5, 8)[::-1], probabilities(1.5))
+    inner = evolve(inner_of({5: scores}), across_studies=True)
+    assert tune(inner, "largest").sharpness < 0.1
+    assert tune(inner, "largest", {"0": 1.0}).sharpness == pytest.approx(np.sqrt(4 / 3), rel=0.15)
+
+
+def test_two_held_out_studies_cannot_shrink_the_panel_on_a_difference_that_they_dispute():
+    gain = np.where(STUDY < 2, 2.4, 1.7)
+    inner = evolve(inner_of({2: probabilities(gain), 15: probabilities(1.5)}), fold=STUDY // 2)
+    assert tune(inner, "largest").size == 15
+
+
 def test_a_risk_is_calibrated_to_its_cox_slope():
     rng = np.random.default_rng(1)
     time, event = rng.exponential(np.exp(-0.5 * NOISE + STUDY)), rng.random(N) < 0.7

@@ -2,8 +2,15 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import null_space
+from scipy.spatial.distance import mahalanobis
 
-from studyweave_methods.kernels.transfer import discriminant_weights, forward_selection, noise_covariance
+from studyweave_methods.kernels.transfer.discriminant import (
+    discriminant_weights,
+    forward_selection,
+    heavy_tailed,
+    noise_covariance,
+    separation,
+)
 
 
 def problem(seed, n_classes, n_genes=7):
@@ -38,5 +45,20 @@ def test_weights_that_sum_to_zero_are_the_discriminant_of_the_contrasts(seed, n_
 
 @given(st.integers(0, 999), st.integers(2, 9))
 def test_noise_covariance_is_positive_definite_with_any_number_of_classes(seed, n_classes):
-    effects, within = problem(seed, n_classes)
-    assert np.linalg.eigvalsh(noise_covariance(within, effects, np.diag(within) + 0.01, 0.01)).min() > 0
+    within = problem(seed, n_classes)[1]
+    assert np.linalg.eigvalsh(noise_covariance(within, np.diag(within) + 0.01, 0.01)).min() > 0
+
+
+@given(st.integers(0, 999))
+def test_separation_follows_scipys_mahalanobis_distance(seed):
+    effects, covariance = problem(seed, 2)
+    distance = mahalanobis(*effects, np.linalg.inv(covariance))
+    np.testing.assert_allclose(separation(effects, covariance, False), distance / np.sqrt(2))
+
+
+@given(st.integers(0, 999), st.integers(2, 5))
+def test_heavy_tails_keep_the_order_of_classes_and_never_add_certainty(seed, n_classes):
+    log_odds = np.random.default_rng(seed).normal(0, 8, (20, n_classes))
+    bent = heavy_tailed(log_odds, 3.0)
+    np.testing.assert_array_equal(bent.argsort(axis=1), log_odds.argsort(axis=1))
+    assert (np.ptp(bent, axis=1) <= np.ptp(log_odds, axis=1)).all()

@@ -1,0 +1,1 @@
+"""The numerical work of the recipes `default`, `adaptive` and `panel-only`. It loads only NumPy at import."""

@@ -1,0 +1,174 @@
+"""What a platform adds to each gene, predicted from the training studies.
+
+One sample cannot show a gene's baseline on its platform, but its thousands of genes show which training
+platforms it resembles, and by how much. A sample is regressed, across genes, on the studies' levels and standard
+deviations, with the class effects as covariates so that they stay in the residual.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from attrs import frozen
+
+from studyweave.api import Array
+from studyweave_methods.kernels.transfer.constants import CONSTANTS
+from studyweave_methods.kernels.transfer.pooling import Pooled, class_midpoints
+from studyweave_methods.kernels.transfer.summaries import Summary
+
+# Limits on work: beyond this many studies their leading components stand for them, and gaps are filled in rounds.
+_MOST_PROFILES = 8
+_FILLING_ROUNDS = 3
+_TINY = 1e-9
+
+
+@frozen(eq=False)
+class Regressors:
+    """Rows over genes. The first `n_baseline` describe the platform, and the rest are class effects."""
+
+    rows: Array
+    ridge: Array  # each row's penalty, per gene
+    n_baseline: int
+
+
+@frozen(eq=False)
+class Baselines:
+    level: Array  # each gene's midpoint between the classes, in the average study
+    drift: Array  # its mean squared error when a study's level is predicted from the others; 0 with one study
+    regressors: Regressors
+
+
+def fit_baselines(summary: Summary, pooled: Pooled) -> Baselines:
+    measures, effects = summary.measures, pooled.effects[1:] - pooled.effects[0]
+    levels = _study_levels(summary, pooled)
+    profiles = _filled(_centred(levels, measures), measures)
+    traits = _gene_traits(summary, pooled, profiles)
+    covariates = np.vstack([traits, _standardized(effects)])
+    ridge = np.r_[_TINY, np.full(len(covariates) - 1, CONSTANTS.ridge)]
+
+    def regressors_with(rows: Array) -> Regressors:
+        ridges = np.r_[np.full(len(rows), _profile_ridge(profiles)), ridge]
+        return Regressors(np.vstack([rows, covariates]), ridges, len(rows) + len(traits))
+
+    level = levels.sum(axis=0) / np.maximum(measures.sum(axis=0), 1)
+    return Baselines(level, _drift(regressors_with(profiles), measures), regressors_with(_leading(profiles)))
+
+
+def remove_baseline(
+    values: Array, regressors: Regressors, variance: Array, gain: Callable[[float], float]
+) -> Array:
+    """Each sample less its fitted baseline, times `gain` of its mean squared residual over the mean `variance`.
+
+    Only genes that the sample has, and whose `variance` is not NaN, enter its fit. Samples are taken one at a
+    time, so that none depends on its batch even in the last digit.
+    """
+    residuals = np.full(values.shape, np.nan, np.result_type(values, np.float32))
+    known, baseline, used = ~np.isnan(variance), slice(regressors.n_baseline), None
+    platform = regressors.rows[baseline].astype(residuals.dtype)
+    for row, result in zip(values, residuals, strict=True):
+        usable = known & ~np.isnan(row)
+        if not usable.any():
+            continue
+        if used is None or not np.array_equal(usable, used):
+            used, rows = usable, regressors.rows.compress(usable, axis=1)
+            solver = (_inverse_gram(rows, regressors.ridge)[baseline] @ rows).astype(residuals.dtype)
+            usual = float(variance[usable].mean())
+        residual = row - solver @ row[usable] @ platform
+        # No platform is trusted to be a hundred times quieter than the training studies.
+        result[:] = residual * gain(max(float(np.square(residual[usable]).mean()) / usual, 0.01))
+    return residuals
+
+
+def _study_levels(summary: Summary, pooled: Pooled) -> Array:
+    """Studies by genes: where the classes meet, and 0 where not measured.
+
+    Each class's mean, less the pooled effect, is one reading of the level. The readings differ if a study has a
+    contrast of its own, as when its controls come from another batch, and their midpoint is then far off. So they
+    are mixed in the proportions that make the study most like the others.
+    """
+    present, measures = summary.counts > 0, summary.measures
+    readings = summary.means - pooled.scales[:, None, None] * pooled.effects
+    readings *= measures[:, None]
+    levels = class_midpoints(summary.counts, readings)
+    profiles, shares = _centred(levels, measures), pooled.weights.share
+    total, total_share = shares @ profiles, shares @ measures
+    # The widest contrast goes first, so that its midpoint misleads no other study.
+    for study in np.argsort(-pooled.weights.spread, kind="stable"):
+        others_share = total_share - shares[study]
+        compared = measures[study] & (others_share > _TINY)
+        if present[study].sum() < 2 or not compared.any():
+            continue
+        others = (total - shares[study] * profiles[study]) / np.maximum(others_share, _TINY)
+        departures = readings[study, present[study]] - levels[study]
+        rows = _centred(np.vstack([others, departures]), compared)
+        slopes = np.linalg.lstsq(rows @ rows.T, rows @ profiles[study], _TINY)[0][1:]
+        mix = np.maximum(1 / len(departures) - slopes, 0)
+        move = mix / mix.sum() @ departures
+        levels[study] += move
+        total += shares[study] * _centred(move, measures[study])
+    return levels
+
+
+def _filled(profiles: Array, measures: Array) -> Array:
+    """The profiles, with a gene that a study lacks predicted from the other studies."""
+    incomplete = np.flatnonzero(~measures.all(axis=1))
+    for _ in range(_FILLING_ROUNDS if len(incomplete) else 0):
+        inverse = _inverse_gram(profiles, np.full(len(profiles), _profile_ridge(profiles)))
+        for study in incomplete:
+            profiles[study] -= inverse[study] @ profiles / inverse[study, study] * ~measures[study]
+    return profiles
+
+
+def _gene_traits(summary: Summary, pooled: Pooled, profiles: Array) -> Array:
+    """A constant, each study's standard deviations, and the pooled one times the level.
+
+    Variable genes are tissue-specific and truly expressed, which platforms reward to different degrees.
+    """
+    variances = np.where(summary.measures, summary.variance, np.outer(pooled.scales**2, pooled.variance))
+    product = _standardized(np.sqrt(pooled.variance)) * _standardized(profiles.mean(axis=0))
+    deviations = _leading(_standardized(np.sqrt(variances)))
+    return np.vstack([np.ones(len(product)), _standardized(product), deviations])
+
+
+def _drift(regressors: Regressors, measures: Array) -> Array:
+    """Leave-one-out errors follow from the inverse Gram matrix. A study that lacks a gene counts as average."""
+    n_studies, baseline = len(measures), slice(regressors.n_baseline)
+    if n_studies == 1 or not measures.any():
+        return np.zeros(measures.shape[1])
+    inverse = _inverse_gram(regressors.rows, regressors.ridge)
+    errors = (inverse / np.diag(inverse)[:, None])[:n_studies, baseline] @ regressors.rows[baseline]
+    errors *= errors
+    errors *= measures
+    total = errors.sum(axis=0) + errors.sum() / measures.sum() * (n_studies - measures.sum(axis=0))
+    drift: Array = total * (n_studies - 1) / n_studies**2
+    return drift
+
+
+def _leading(rows: Array) -> Array:
+    return (
+        rows
+        if len(rows) <= _MOST_PROFILES
+        else np.linalg.eigh(rows @ rows.T)[1][:, -_MOST_PROFILES:].T @ rows
+    )
+
+
+def _inverse_gram(rows: Array, ridge: Array) -> Array:
+    return np.linalg.inv(rows @ rows.T + np.diag(ridge * rows.shape[1]))
+
+
+def _profile_ridge(profiles: Array) -> float:
+    return CONSTANTS.ridge * float(np.vdot(profiles, profiles)) / profiles.size + _TINY
+
+
+def _centred(rows: Array, is_used: Array) -> Array:
+    """Each row less its mean over the genes used, and 0 for the other genes."""
+    means = (rows * is_used).sum(axis=-1, keepdims=True) / np.maximum(is_used.sum(axis=-1, keepdims=True), 1)
+    centred: Array = (rows - means) * is_used
+    return centred
+
+
+def _standardized(rows: Array) -> Array:
+    centred = rows - rows.mean(axis=-1, keepdims=True)
+    standardized: Array = centred / (np.sqrt(np.square(centred).mean(axis=-1, keepdims=True)) + _TINY)
+    return standardized

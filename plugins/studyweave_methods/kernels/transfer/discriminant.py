@@ -1,0 +1,76 @@
+"""The noise that a panel meets in a new study, and the genes and weights that withstand it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from studyweave.api import Array
+from studyweave_methods.kernels.transfer.constants import CONSTANTS
+
+# Stands for infinity: where only the panel is measured, a sample's constant is unknown.
+_UNKNOWN_SHIFT = 1e3
+
+
+def noise_covariance(within: Array, variance: Array, platform_variance: float) -> Array:
+    """The genes' covariance around their class means in a new study.
+
+    `within` is their covariance within the training classes, and `variance` the diagonal wanted.
+    """
+    covariance: Array = CONSTANTS.correlation_kept * within
+    np.fill_diagonal(covariance, np.maximum(variance, np.diag(within)))
+    return covariance + CONSTANTS.shared_shift * platform_variance
+
+
+def unanchored_covariance(level: Array, platform_variance: float) -> Array:
+    """What is added to the noise when no array anchors the sample.
+
+    Its constant is unknown, and its platform may show none of the genes' levels, as ratios do, or twice as much.
+    """
+    centred = level - level.mean()
+    covariance: Array = np.outer(centred, centred) + _UNKNOWN_SHIFT * platform_variance
+    return covariance
+
+
+def forward_selection(effects: Array, covariance: Array) -> tuple[Array, Array]:
+    """Order genes so that each adds most to the Mahalanobis spread of the classes. Also returns those gains.
+
+    This is a pivoted Cholesky factorization, with the effects conditioned on the chosen genes as it goes.
+    """
+    n_genes = len(covariance)
+    effects, remaining = effects.copy(), np.diag(covariance).copy()
+    factor, order, gains = np.zeros((n_genes, n_genes)), np.empty(n_genes, np.intp), np.empty(n_genes)
+    for step in range(n_genes):
+        gain = np.square(effects).sum(axis=0) / remaining
+        gain[order[:step]] = -1
+        order[step] = best = gain.argmax()
+        gains[step], root = gain[best], np.sqrt(remaining[best])
+        factor[step] = (covariance[best] - factor[:step, best] @ factor[:step]) / root
+        effects -= (effects[:, best] / root)[:, None] * factor[step]
+        remaining -= np.square(factor[step])
+        remaining[best] = np.inf
+    return order, gains / len(effects)
+
+
+def discriminant_weights(effects: Array, covariance: Array, sum_to_zero: bool) -> Array:
+    """Classes by genes. With `sum_to_zero`, the best among weights that ignore a constant added to all genes."""
+    solved = np.linalg.solve(covariance, np.vstack([effects, np.ones(len(covariance))]).T).T
+    weights: Array = solved[:-1]
+    if sum_to_zero:
+        weights = weights - np.outer(weights.sum(axis=1), solved[-1] / solved[-1].sum())
+    return weights
+
+
+def separation(effects: Array, covariance: Array, sum_to_zero: bool) -> float:
+    """The root sum of squares of the classes' Mahalanobis distances from their midpoint."""
+    squares = np.vdot(discriminant_weights(effects, covariance, sum_to_zero), effects)
+    return float(np.sqrt(np.maximum(squares, 0)))
+
+
+def heavy_tailed(log_odds: Array, tail_start: float) -> Array:
+    """Log odds that grow only logarithmically beyond `tail_start`, as under Student's t. No call changes.
+
+    Now and then a whole study lies much further off than a normal distribution allows, so a sample far from the
+    boundary is less certain than a linear discriminant holds.
+    """
+    bent: Array = tail_start * np.arcsinh((log_odds - log_odds.max(axis=1, keepdims=True)) / tail_start)
+    return bent

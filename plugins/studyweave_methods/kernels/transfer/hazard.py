@@ -1,0 +1,62 @@
+"""Genes' association with survival, pooled over studies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+from attrs import frozen
+
+from studyweave.api import Array, Collection, Context, follow_up, matrix
+from studyweave_methods.kernels.transfer.constants import CONSTANTS
+from studyweave_methods.kernels.transfer.knowledge import knowledge_of
+from studyweave_methods.kernels.transfer.weights import StudyWeights, weigh_studies
+
+
+@frozen(eq=False)
+class Hazards:
+    """Its arrays run over all genes, as those of `Knowledge` do."""
+
+    z: Array  # Stouffer's statistic, with each study weighted by its events alone
+    weighted_z: Array  # the same with the variance floor and the studies' weights, so it gives no p-value
+    weights: StudyWeights
+
+
+def hazards_of(context: Context) -> Hazards:
+    return context.over_all_genes(_pool_hazards)
+
+
+def score_test(values: Array, time: Array, event: Array) -> tuple[Array, Array]:
+    """For each gene, Cox's score statistic (0 if it is constant or not measured) and the events that it saw."""
+    from studyweave_methods.kernels.cox import cox_screen
+
+    return cox_screen(values, time, event).score_z, (~np.isnan(values[event])).sum(axis=0)
+
+
+def stacked(tests: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+    z, events = zip(*tests, strict=True)
+    return np.array(z), np.array(events)
+
+
+def stouffer(z: Array, weights: Array) -> Array:
+    """Both arguments are studies by genes."""
+    norms = np.linalg.norm(weights, axis=0)
+    pooled: Array = (z * weights).sum(axis=0) / np.where(norms > 0, norms, 1)
+    return pooled
+
+
+def _pool_hazards(context: Context) -> Hazards:
+    z, events = stacked(context.per_study(_test_study).values())
+    known = knowledge_of(context)
+    variance = known.summary.variance / np.square(known.pooled.scales)[:, None]
+    floored_z = z * np.sqrt(variance / (variance + CONSTANTS.variance_floor * known.pooled.usual_variance))
+    # A gene's effect is its log hazard ratio per standard deviation, by one Newton step.
+    effects, is_measured = floored_z / np.sqrt(np.maximum(events, 1)), (events > 0) & known.summary.measures
+    weights = weigh_studies(effects, is_measured, np.sqrt(events.max(axis=1)))
+    return Hazards(
+        stouffer(z, np.sqrt(events)), stouffer(floored_z, weights.share[:, None] * is_measured), weights
+    )
+
+
+def _test_study(study: Collection) -> tuple[Array, Array]:
+    return score_test(matrix(study), *follow_up(study))

@@ -1,0 +1,74 @@
+"""All that the training studies say of the genes, worked out once for the steps of a fit."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from attrs import frozen
+
+from studyweave.api import Array, Collection, Context, gene_names, matrix, study_codes
+from studyweave_methods.kernels.transfer.baseline import Baselines, fit_baselines
+from studyweave_methods.kernels.transfer.constants import CONSTANTS
+from studyweave_methods.kernels.transfer.pooling import Pooled, pool
+from studyweave_methods.kernels.transfer.summaries import Summary, classes_of, summarize_studies
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@frozen(eq=False)
+class Scatter:
+    """Each sample's distance from its class mean in its study, in a few genes."""
+
+    residuals: Array  # on the scale of the average study, and 0 in gaps
+    codes: Array  # the samples' classes
+    weights: Array  # each sample's share in `covariance`
+
+    def covariance(self, code: int | None = None) -> Array:
+        """Within all classes, or within one."""
+        weights = self.weights
+        if code is not None:
+            weights = weights * (self.codes == code)
+            weights *= self.weights.sum() / (weights.sum() or 1)
+        covariance: Array = (self.residuals.T * weights) @ self.residuals
+        return covariance
+
+
+@frozen(eq=False)
+class Knowledge:
+    """Its arrays run over all genes. `columns` finds those that a step was given."""
+
+    genes: pd.Index
+    summary: Summary
+    pooled: Pooled
+    baselines: Baselines
+
+    @property
+    def platform_variance(self) -> float:
+        """What a new platform adds to the average gene, once its baseline is removed."""
+        return CONSTANTS.platform_variance * self.pooled.usual_variance + float(self.baselines.drift.mean())
+
+    def columns(self, training: Collection) -> Array:
+        columns: Array = self.genes.get_indexer(gene_names(training))
+        return columns
+
+    def scatter(self, training: Collection) -> Scatter:
+        """This reads all of `training`, so give it a shortlist of genes."""
+        summary, sizes, columns = self.summary, self.pooled.sizes, self.columns(training)
+        study, codes = study_codes(training), classes_of(training)[0]
+        residuals = matrix(training) - summary.sample_levels[:, None]
+        residuals -= summary.means[:, :, columns][study, codes]
+        residuals *= (summary.measures[:, columns] / self.pooled.scales[:, None])[study]
+        weights = (sizes > 0) / np.maximum(sizes, 1) / max(sizes.sum(), 1)
+        return Scatter(np.nan_to_num(residuals), codes, weights[study])
+
+
+def knowledge_of(context: Context, *, level_samples: bool = False) -> Knowledge:
+    return context.over_all_genes(_learn, level_samples)
+
+
+def _learn(context: Context, level_samples: bool) -> Knowledge:
+    summary = summarize_studies(context, level_samples)
+    pooled = pool(summary)
+    return Knowledge(context.training.indexes["gene"], summary, pooled, fit_baselines(summary, pooled))

@@ -1,0 +1,60 @@
+"""What each training study says of each gene on its own. Folds share these summaries."""
+
+from __future__ import annotations
+
+import numpy as np
+from attrs import astuple, frozen
+
+from studyweave.api import Array, Collection, Context, class_codes, class_names, matrix, outcome_of
+from studyweave_methods.kernels.columns import column_means
+
+
+@frozen(eq=False)
+class Summary:
+    """Each array but the last has a row per study."""
+
+    counts: Array  # samples of each class
+    measures: Array  # whether each gene has values in half of the samples and in every class present
+    means: Array  # classes by genes; like `variance`, 0 where not measured
+    variance: Array  # within classes
+    sample_levels: Array  # the constant that was taken from each sample first
+
+
+def summarize_studies(context: Context, level_samples: bool) -> Summary:
+    """`level_samples` removes each sample's own constant, for a recipe that has no normalizer to do so."""
+    studies = context.per_study(_summarize_study, level_samples).values()
+    return Summary(*map(np.concatenate, zip(*(astuple(s, recurse=False) for s in studies), strict=True)))
+
+
+def classes_of(training: Collection) -> tuple[Array, int]:
+    """Class positions and their number. Samples with another outcome, or none, form one class."""
+    if outcome_of(training) == "classes":
+        return class_codes(training), len(class_names(training))
+    return np.zeros(training.sizes["sample"], np.intp), 1
+
+
+def _summarize_study(study: Collection, level_samples: bool) -> Summary:
+    values, (codes, n_classes) = matrix(study), classes_of(study)
+    sample_levels = _sample_levels(values) if level_samples else np.zeros(len(values))
+    residuals = values - sample_levels[:, None]
+    is_observed = ~np.isnan(residuals)
+    residuals[~is_observed] = 0
+
+    members = np.eye(n_classes)[codes].T
+    counts, observed = members.sum(axis=1), members @ is_observed
+    has_every_class = ((observed > 0) == (counts > 0)[:, None]).all(axis=0)
+    measures = has_every_class & (2 * observed.sum(axis=0) >= len(values))
+    means = members @ residuals / np.maximum(observed, 1)
+    residuals -= means[codes]
+    residuals *= is_observed
+    freedom = np.maximum(observed.sum(axis=0) - np.count_nonzero(counts), 1)
+    variance = np.einsum("ij,ij->j", residuals, residuals) / freedom
+    return Summary(
+        counts[None], measures[None], (means * measures)[None], (variance * measures)[None], sample_levels
+    )
+
+
+def _sample_levels(values: Array) -> Array:
+    """Each sample's mean. A gap counts as the gene's usual value, so it moves nothing."""
+    usual = column_means(values - column_means(values.T)[:, None])
+    return column_means((values - usual).T)

@@ -1,0 +1,66 @@
+"""How far each study is believed, judged by the other studies."""
+
+from __future__ import annotations
+
+import numpy as np
+from attrs import frozen
+
+from studyweave.api import Array
+
+
+@frozen(eq=False)
+class StudyWeights:
+    """Each array has an entry, or a row, per study."""
+
+    weight: Array  # the factor on its effects, before its size counts; their mean is about 1
+    share: Array  # its part in the pooled effects; 0 for a study that shows no effects
+    spread: Array  # the root mean square of its standardized effects
+    correlation: Array  # of its effects with each other study's; NaN where they cannot be compared
+
+    @property
+    def agreement(self) -> Array:
+        """Each study's correlation with the others, averaged by their shares."""
+        shares = self.share * ~np.isnan(self.correlation)
+        totals = shares.sum(axis=1)
+        agreement: Array = (shares * np.nan_to_num(self.correlation)).sum(axis=1) / np.where(
+            totals > 0, totals, np.nan
+        )
+        return agreement
+
+
+def weigh_studies(effects: Array, is_measured: Array, evidence: Array) -> StudyWeights:
+    """Weigh each study by the slope with which its effects predict the other studies' effects.
+
+    That slope is their covariance over its own variance. So a study with reversed labels gets next to nothing, one
+    with ten times the contrast gets a tenth, and a batch effect, which adds variance but no covariance, costs it
+    weight too. `effects` is studies by genes, standardized and 0 where not measured. `evidence` grows with a
+    study's size.
+    """
+    measured = is_measured.astype(effects.dtype)
+    variance = np.einsum("ij,ij->i", effects, effects) / np.maximum(measured.sum(axis=1), 1)
+    spread, has_effects = np.sqrt(variance, dtype=float), variance > 0
+    n_shared, correlation = measured @ measured.T, _correlations(effects, measured)
+    weight = np.ones(len(effects))
+    if has_effects.sum() > 1:
+        # Shuffled labels give small effects too, so no study counts as less noisy than the median one.
+        noise = np.maximum(variance, np.quantile(variance[has_effects], 0.5, method="lower"))
+        # One standard error is added, so that studies that all disagree are weighed by their spread alone.
+        credited = np.fmax(correlation, 0) + 1 / np.sqrt(np.where(n_shared > 0, n_shared, effects.shape[1]))
+        referees = (1 - np.eye(len(effects))) * has_effects / noise
+        covariance = (credited * referees) @ spread * spread / referees.sum(axis=1)
+        slope = (covariance / noise)[has_effects]
+        weight[has_effects] = slope / slope.mean()
+    share = weight * spread * evidence
+    return StudyWeights(weight, share / (share.sum() or 1), spread, correlation)
+
+
+def _correlations(effects: Array, measured: Array) -> Array:
+    """Cosines of the signed squares, in which the markers outweigh the many genes that show only noise."""
+    largest = np.abs(effects).max(axis=1, keepdims=True, initial=0)
+    emphasized = effects / np.where(largest > 0, largest, 1)
+    emphasized *= np.abs(emphasized)
+    norms = np.sqrt(np.square(emphasized) @ measured.T, dtype=float)
+    norms = norms * norms.T
+    np.fill_diagonal(norms, 0)
+    correlation: Array = emphasized @ emphasized.T / np.where(norms > 0, norms, np.nan)
+    return correlation

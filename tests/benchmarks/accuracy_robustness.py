@@ -1,0 +1,100 @@
+"""How accuracy bears other constants and spoilt studies. accuracy_figures.py runs these."""
+
+import warnings
+
+import attrs
+import numpy as np
+import pandas as pd
+from accuracy_folds import (
+    COLLECTIONS,
+    RECIPES,
+    accuracy,
+    fitted_without,
+    held_out_models,
+    in_parallel,
+    matrices,
+    with_mean,
+)
+from sklearn.metrics import roc_curve
+
+from studyweave_methods.kernels.transfer.constants import CONSTANTS, Constants
+
+N_SETTINGS = 20
+CONTROLS = {"LTBI", "superficial", "Normal", "Control", "MSS", "NR"}
+FAULTS = [
+    "shuffled labels",
+    "reversed labels",
+    "ten times the contrast",
+    "batch",
+    "three controls",
+    "left out",
+]
+
+
+def use_constants(seed):
+    """Multiply each constant by a random factor from a half to two. Returns the shortlist, which is an option."""
+    rng = np.random.default_rng(seed)
+    for name, value in attrs.asdict(Constants()).items():
+        object.__setattr__(CONSTANTS, name, value * 2 ** rng.uniform(-1, 1))
+    return round(CONSTANTS.shortlist)
+
+
+def errors_in_setting(name, recipe, seed):
+    selector = "transfer-contrast" if recipe == "panel-only" else "transfer"
+    rows, options = [], {f"{selector}.shortlist": use_constants(seed)}
+    warnings.simplefilter("ignore")
+    for model, new, truth in held_out_models(name, recipe, options=options):
+        false, true, _ = roc_curve(truth == model.classes_[1], model.predict_proba(new)[:, 1])
+        by_class = [(model.predict(new[truth == one]) != one).mean() for one in model.classes_]
+        whole = accuracy.balanced_error(truth, model.predict(new))
+        rows.append(
+            {"whole": whole, "one_class": 100 * np.mean(by_class), "hindsight": 50 * (1 + false - true).min()}
+        )
+    for constant, value in attrs.asdict(Constants()).items():
+        object.__setattr__(CONSTANTS, constant, value)
+    return {"collection": name, "recipe": recipe, "seed": seed, **pd.DataFrame(rows).mean()}
+
+
+def nearby_settings():
+    errors = pd.DataFrame(in_parallel(errors_in_setting, COLLECTIONS, RECIPES, range(N_SETTINGS)))
+    by_seed = errors.groupby(["recipe", "seed"])[["whole", "one_class", "hindsight"]].mean()
+    print(by_seed.groupby("recipe").agg(["mean", "min", "max"]).round(1).to_string(), end="\n\n")
+    return with_mean(errors.groupby(["recipe", "collection"])["whole"].mean().unstack()).round(1)
+
+
+def spoil(x, y, study, name, fault):
+    """The collection with one study spoilt. Faults in the values fall on its cases alone."""
+    rng, own = np.random.default_rng(list(name.encode())), study == name
+    control, case = sorted(y.unique(), key=lambda label: label not in CONTROLS)
+    x, y, cases, controls = x.copy(), y.copy(), own & (y == case), own & (y == control)
+    if fault == "shuffled labels":
+        y[own] = rng.permutation(y[own].to_numpy())
+    elif fault == "reversed labels":
+        y[cases], y[controls] = control, case
+    elif fault == "ten times the contrast":
+        x.loc[cases] += 9 * (x[cases].mean() - x[controls].mean())
+    elif fault == "batch":
+        x.loc[cases] += rng.normal(0, 1, x.shape[1])
+    dropped = {"three controls": rng.permutation(x.index[controls])[3:], "left out": x.index[own]}.get(
+        fault, []
+    )
+    return x.drop(dropped), y.drop(dropped), study.drop(dropped)
+
+
+def error_with_fault(name, fault):
+    """The mean error on the sound studies, over every choice of a spoilt one."""
+    x, y, study = matrices(name)
+    errors = []
+    for spoilt_study in study.unique() if fault else [None]:
+        training = spoil(x, y, study, spoilt_study, fault) if fault else (x, y, study)
+        for held_out in study[study != spoilt_study].unique():
+            model, tested = fitted_without(held_out, *training, "default", scale="log2"), study == held_out
+            errors.append(accuracy.balanced_error(y[tested], model.predict(x[tested])))
+    return np.mean(errors)
+
+
+def spoilt():
+    """Points of balanced error that one spoilt training study costs the others, among four studies or more."""
+    names = [name for name in COLLECTIONS if matrices(name)[2].nunique() >= 4]
+    errors = np.reshape(in_parallel(error_with_fault, names, [None, *FAULTS]), (len(names), -1))
+    return with_mean(pd.DataFrame(errors[:, 1:] - errors[:, :1], names, FAULTS).T).round(1)
