@@ -49,7 +49,7 @@ class Baseline(Integrator):
         regressors = Regressors(state["regressors"].values, state["ridge"].values, int(state["n_baseline"]))
         gain = format_1.baseline_gain
         if "expected_variance" in state:
-            gain = partial(_gain, *state["expected_variance"].values)
+            gain = partial(_gain, *state["expected_variance"].values.tolist())
         values = remove_baseline(matrix(new), regressors, state["variance"].values, gain)
         values += state["level"].values
         return with_values(new, values)

@@ -17,7 +17,8 @@ from studyweave_methods.kernels.transfer.constants import CONSTANTS
 from studyweave_methods.kernels.transfer.pooling import Pooled, class_midpoints
 from studyweave_methods.kernels.transfer.summaries import Summary
 
-# Limits on work: beyond this many studies their leading components stand for them, and gaps are filled in rounds.
+# Limits on work. Beyond this many studies, their leading components stand for their levels, and the pooled standard
+# deviations for their own.
 _MOST_PROFILES = 8
 _FILLING_ROUNDS = 3
 _TINY = 1e-9
@@ -71,12 +72,13 @@ def remove_baseline(
         if not usable.any():
             continue
         if used is None or not np.array_equal(usable, used):
-            used, rows = usable, regressors.rows.compress(usable, axis=1)
+            used, columns = usable, slice(None) if usable.all() else usable
+            rows = regressors.rows[:, columns]
             solver = (_inverse_gram(rows, regressors.ridge)[baseline] @ rows).astype(residuals.dtype)
-            usual = float(variance[usable].mean())
-        residual = row - solver @ row[usable] @ platform
+            usual = float(variance[columns].mean())
+        residual = row - solver @ row[columns] @ platform
         # No platform is trusted to be a hundred times quieter than the training studies.
-        result[:] = residual * gain(max(float(np.square(residual[usable]).mean()) / usual, 0.01))
+        result[:] = residual * gain(max(float(np.square(residual[columns]).mean()) / usual, 0.01))
     return residuals
 
 
@@ -88,9 +90,10 @@ def _study_levels(summary: Summary, pooled: Pooled) -> Array:
     are mixed in the proportions that make the study most like the others.
     """
     present, measures = summary.counts > 0, summary.measures
-    readings = summary.means - pooled.scales[:, None, None] * pooled.effects
-    readings *= measures[:, None]
-    levels = class_midpoints(summary.counts, readings)
+    class_shares = present / present.sum(axis=1, keepdims=True)
+    levels = class_midpoints(summary.counts, summary.means)
+    levels -= (pooled.scales[:, None] * class_shares) @ pooled.effects
+    levels *= measures
     profiles, shares = _centred(levels, measures), pooled.weights.share
     total, total_share = shares @ profiles, shares @ measures
     # The widest contrast goes first, so that its midpoint misleads no other study.
@@ -100,7 +103,8 @@ def _study_levels(summary: Summary, pooled: Pooled) -> Array:
         if present[study].sum() < 2 or not compared.any():
             continue
         others = (total - shares[study] * profiles[study]) / np.maximum(others_share, _TINY)
-        departures = readings[study, present[study]] - levels[study]
+        readings = (summary.means[study] - pooled.scales[study] * pooled.effects)[present[study]]
+        departures = (readings - levels[study]) * measures[study]
         rows = _centred(np.vstack([others, departures]), compared)
         slopes = np.linalg.lstsq(rows @ rows.T, rows @ profiles[study], _TINY)[0][1:]
         mix = np.maximum(1 / len(departures) - slopes, 0)
@@ -125,10 +129,13 @@ def _gene_traits(summary: Summary, pooled: Pooled, profiles: Array) -> Array:
 
     Variable genes are tissue-specific and truly expressed, which platforms reward to different degrees.
     """
-    variances = np.where(summary.measures, summary.variance, np.outer(pooled.scales**2, pooled.variance))
-    product = _standardized(np.sqrt(pooled.variance)) * _standardized(profiles.mean(axis=0))
-    deviations = _leading(_standardized(np.sqrt(variances)))
-    return np.vstack([np.ones(len(product)), _standardized(product), deviations])
+    deviations = np.sqrt(pooled.variance)
+    product = _standardized(deviations) * _standardized(profiles.mean(axis=0))
+    if len(profiles) <= _MOST_PROFILES:
+        deviations = np.where(
+            summary.measures, np.sqrt(summary.variance), np.outer(pooled.scales, deviations)
+        )
+    return np.vstack([np.ones(len(product)), _standardized(product), _standardized(deviations)])
 
 
 def _drift(regressors: Regressors, measures: Array) -> Array:
@@ -163,12 +170,15 @@ def _profile_ridge(profiles: Array) -> float:
 
 def _centred(rows: Array, is_used: Array) -> Array:
     """Each row less its mean over the genes used, and 0 for the other genes."""
-    means = (rows * is_used).sum(axis=-1, keepdims=True) / np.maximum(is_used.sum(axis=-1, keepdims=True), 1)
-    centred: Array = (rows - means) * is_used
+    if is_used.all():
+        return np.asarray(rows - rows.mean(axis=-1, keepdims=True))
+    counts = np.maximum(is_used.sum(axis=-1, keepdims=True), 1)
+    centred: Array = rows - (rows * is_used).sum(axis=-1, keepdims=True) / counts
+    centred *= is_used
     return centred
 
 
 def _standardized(rows: Array) -> Array:
-    centred = rows - rows.mean(axis=-1, keepdims=True)
-    standardized: Array = centred / (np.sqrt(np.square(centred).mean(axis=-1, keepdims=True)) + _TINY)
-    return standardized
+    centred: Array = rows - rows.mean(axis=-1, keepdims=True)
+    centred /= np.sqrt(np.vecdot(centred, centred)[..., None] / rows.shape[-1]) + _TINY
+    return centred

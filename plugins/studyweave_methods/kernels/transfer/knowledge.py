@@ -61,7 +61,8 @@ class Knowledge:
         residuals -= summary.means[:, :, columns][study, codes]
         residuals *= (summary.measures[:, columns] / self.pooled.scales[:, None])[study]
         weights = (sizes > 0) / np.maximum(sizes, 1) / max(sizes.sum(), 1)
-        return Scatter(np.nan_to_num(residuals), codes, weights[study])
+        residuals[np.isnan(residuals)] = 0
+        return Scatter(residuals, codes, weights[study])
 
 
 def knowledge_of(context: Context, *, level_samples: bool = False) -> Knowledge:

@@ -73,7 +73,8 @@ def _contrasts(means: Array, summary: Summary) -> tuple[Array, Array]:
     first, second = np.triu_indices(means.shape[1], 1)
     has_pair = (summary.counts[:, first] > 0) & (summary.counts[:, second] > 0)
     is_measured = has_pair[:, :, None] & summary.measures[:, None]
-    differences = (means[:, second] - means[:, first]) * is_measured
+    differences = (np.eye(means.shape[1])[second] - np.eye(means.shape[1])[first]) @ means
+    differences *= is_measured
     return differences.reshape(len(means), -1), is_measured.reshape(len(means), -1)
 
 

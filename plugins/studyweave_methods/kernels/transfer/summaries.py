@@ -36,17 +36,19 @@ def classes_of(training: Collection) -> tuple[Array, int]:
 def _summarize_study(study: Collection, level_samples: bool) -> Summary:
     values, (codes, n_classes) = matrix(study), classes_of(study)
     sample_levels = _sample_levels(values) if level_samples else np.zeros(len(values))
-    residuals = values - sample_levels[:, None]
-    is_observed = ~np.isnan(residuals)
-    residuals[~is_observed] = 0
-
     members = np.eye(n_classes)[codes].T
-    counts, observed = members.sum(axis=1), members @ is_observed
+    counts, residuals = members.sum(axis=1), values - sample_levels[:, None]
+    gaps = np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])
+    observed = np.repeat(counts[:, None], values.shape[1], axis=1)
+    np.subtract.at(observed, (codes[gaps[0]], gaps[1]), 1)
     has_every_class = ((observed > 0) == (counts > 0)[:, None]).all(axis=0)
     measures = has_every_class & (2 * observed.sum(axis=0) >= len(values))
+
+    residuals[gaps] = 0
     means = members @ residuals / np.maximum(observed, 1)
-    residuals -= means[codes]
-    residuals *= is_observed
+    for row, code in zip(residuals, codes, strict=True):
+        row -= means[code]
+    residuals[gaps] = 0
     freedom = np.maximum(observed.sum(axis=0) - np.count_nonzero(counts), 1)
     variance = np.einsum("ij,ij->j", residuals, residuals) / freedom
     return Summary(

@@ -36,16 +36,16 @@ def weigh_studies(effects: Array, is_measured: Array, evidence: Array) -> StudyW
     weight too. `effects` is studies by genes, standardized and 0 where not measured. `evidence` grows with a
     study's size.
     """
-    measured = is_measured.astype(effects.dtype)
-    variance = np.einsum("ij,ij->i", effects, effects) / np.maximum(measured.sum(axis=1), 1)
-    spread, has_effects = np.sqrt(variance, dtype=float), variance > 0
-    n_shared, correlation = measured @ measured.T, _correlations(effects, measured)
+    measured = is_measured.astype(float)
+    n_measured, correlation = np.maximum(measured.sum(axis=1), 1), _correlations(effects, measured)
+    variance = np.vecdot(effects, effects) / n_measured
+    spread, has_effects = np.sqrt(variance), variance > 0
     weight = np.ones(len(effects))
     if has_effects.sum() > 1:
         # Shuffled labels give small effects too, so no study counts as less noisy than the median one.
         noise = np.maximum(variance, np.quantile(variance[has_effects], 0.5, method="lower"))
         # One standard error is added, so that studies that all disagree are weighed by their spread alone.
-        credited = np.fmax(correlation, 0) + 1 / np.sqrt(np.where(n_shared > 0, n_shared, effects.shape[1]))
+        credited = np.fmax(correlation, 0) + 1 / np.sqrt(n_measured.max())
         referees = (1 - np.eye(len(effects))) * has_effects / noise
         covariance = (credited * referees) @ spread * spread / referees.sum(axis=1)
         slope = (covariance / noise)[has_effects]
@@ -56,10 +56,9 @@ def weigh_studies(effects: Array, is_measured: Array, evidence: Array) -> StudyW
 
 def _correlations(effects: Array, measured: Array) -> Array:
     """Cosines of the signed squares, in which the markers outweigh the many genes that show only noise."""
-    largest = np.abs(effects).max(axis=1, keepdims=True, initial=0)
-    emphasized = effects / np.where(largest > 0, largest, 1)
-    emphasized *= np.abs(emphasized)
-    norms = np.sqrt(np.square(emphasized) @ measured.T, dtype=float)
+    emphasized = np.abs(effects)
+    emphasized *= effects
+    norms = np.sqrt(np.square(emphasized) @ measured.T)
     norms = norms * norms.T
     np.fill_diagonal(norms, 0)
     correlation: Array = emphasized @ emphasized.T / np.where(norms > 0, norms, np.nan)
