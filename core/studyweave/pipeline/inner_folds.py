@@ -43,19 +43,29 @@ class InnerScores:
 
 
 def score_inner_folds(
-    recipe: Recipe, training: Stage, sizes: Sequence[int], setting: Setting, *, every_sample: bool
+    recipe: Recipe,
+    training: Stage,
+    sizes: Sequence[int],
+    setting: Setting,
+    *,
+    every_sample: bool,
+    outlying_studies: Sequence[str] = (),
 ) -> InnerScores | None:
-    """Hold out studies where that works, else patients. None if the samples allow neither."""
+    """Hold out studies where that works, else patients. None if the samples allow neither.
+
+    An outlying study can neither judge a fit nor, alone, stand for the training data.
+    """
     frame, recipe = training.frame, evolve(recipe, predictor=recipe.predictor.for_one_sample())
+    is_sound = ~np.isin(frame["study"].values, outlying_studies)
     for folds in _ways_to_hold_out_studies(frame, every_sample):
-        inner = _score(recipe, training, folds, sizes, setting, True)
+        inner = _score(recipe, training, _sound_folds(folds, is_sound), sizes, setting, True)
         if inner is not None and _has_contrast(inner.samples):
             return inner
     try:
         folds = stratified_folds(frame, _MOST_INNER_FOLDS, setting.seed)
     except UnsuitableDataError:
         return None
-    inner = _score(recipe, training, folds, sizes, setting, False)
+    inner = _score(recipe, training, _sound_folds(folds, is_sound), sizes, setting, False)
     return inner if inner is not None and _has_contrast(inner.samples) else None
 
 
@@ -66,6 +76,14 @@ def _ways_to_hold_out_studies(frame: Collection, every_sample: bool) -> Iterator
         yield [evolve(fold, test=_thinned(frame, fold.test))]
     if n_studies > 1:
         yield held_out_studies(frame, _MOST_INNER_FOLDS)
+
+
+def _sound_folds(folds: list[Fold], is_sound: Array) -> list[Fold]:
+    return [
+        evolve(fold, test=fold.test[is_sound[fold.test]])
+        for fold in folds
+        if is_sound[fold.train].any() and is_sound[fold.test].any()
+    ]
 
 
 def _thinned(frame: Collection, rows: Array) -> Array:

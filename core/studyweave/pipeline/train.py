@@ -39,14 +39,17 @@ def train(recipe: Recipe, training: Stage, setting: Setting, *, with_inner_score
     size, sharpness, inner, sizing = sizes[-1], 1.0, None, None
     every_sample = bool(rules.min_sensitivity or with_inner_scores)
     if len(sizes) > 1 or rules.calibrate or every_sample:
-        inner = score_inner_folds(recipe, training, sizes, setting, every_sample=every_sample)
+        outlying = ranking.selection.outlying_studies
+        inner = score_inner_folds(
+            recipe, training, sizes, setting, every_sample=every_sample, outlying_studies=outlying
+        )
         if inner is None:
             setting.notes.append(
                 "The training samples are too few for inner folds, so the panel takes the largest size "
                 "allowed and its probabilities are uncalibrated."
             )
         elif len(sizes) > 1 or rules.calibrate:
-            tuning = tune(inner, rules.sizing, ranking.selection.study_weights)
+            tuning = tune(inner, rules.sizing)
             size, sizing = tuning.size, tuning.losses
             sharpness = tuning.sharpness if rules.calibrate else 1.0
         if inner is not None and not inner.across_studies and rules.calibrate:

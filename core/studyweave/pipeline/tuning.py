@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from studyweave.data.collection import Array, class_codes, follow_up, outcome_of, study_codes, study_rows
+from studyweave.data.collection import Array, class_codes, follow_up, outcome_of, study_codes
 from studyweave.pipeline.decision import sharpen
 from studyweave.pipeline.inner_folds import InnerScores
 
@@ -30,17 +29,12 @@ def sizes_to_try(most: int) -> list[int]:
     return [size for size in _SIZES if size < most] + [most]
 
 
-def tune(
-    inner: InnerScores,
-    sizing: Literal["smallest", "largest"],
-    study_weights: Mapping[str, float] | None = None,
-) -> Tuning:
+def tune(inner: InnerScores, sizing: Literal["smallest", "largest"]) -> Tuning:
     """Each size is judged by its log loss once calibrated, in each held-out study or fold.
 
     `smallest` takes the smallest panel within one standard error of the best. `largest` takes the largest that is
     not clearly worse than the best: a few held-out studies cannot show how much spare genes help on a platform
-    unlike any of them. `study_weights` are the final fit's. An inner fit stands for that fit, and so counts, as far
-    as it kept their weight.
+    unlike any of them.
     """
     sizes = list(inner.scores)
     unit = np.unique(study_codes(inner.samples) if inner.across_studies else inner.fold, return_inverse=True)[
@@ -48,10 +42,9 @@ def tune(
     ]
     judge = _survival_losses if outcome_of(inner.samples) == "survival" else _class_losses
     by_sharpness = np.array([judge(inner, inner.scores[size], unit) for size in sizes])
-    relevance = _relevance(inner, unit, study_weights or {})
-    best_sharpness = (by_sharpness @ relevance).argmin(axis=1)
+    best_sharpness = by_sharpness.mean(axis=2).argmin(axis=1)
     losses = by_sharpness[np.arange(len(sizes)), best_sharpness]
-    mean = losses @ relevance
+    mean = losses.mean(axis=1)
     excess = mean - mean.min()
     error = (losses - losses[mean.argmin()]).std(axis=1) / np.sqrt(max(losses.shape[1] - 1, 1))
     if sizing == "smallest":
@@ -68,18 +61,6 @@ def tune(
         # Each inner fit lacked a share of the studies, so the final fit has earned more confidence than they.
         sharpness *= np.sqrt(n_folds / (n_folds - 1))
     return Tuning(sizes[chosen], float(sharpness), table)
-
-
-def _relevance(inner: InnerScores, unit: Array, study_weights: Mapping[str, float]) -> Array:
-    """Each unit's share in the mean loss."""
-    kept = np.ones(unit.max() + 1)
-    if inner.across_studies:
-        first_rows = [rows.start for rows in study_rows(inner.samples).values()]
-        fold = inner.fold[first_rows]
-        held_out = np.bincount(fold, [study_weights.get(name, 0) for name in study_rows(inner.samples)])
-        kept = np.maximum(1 - held_out[fold], 1e-9)
-    relevance: Array = kept / kept.sum()
-    return relevance
 
 
 def _class_losses(inner: InnerScores, probabilities: Array, unit: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar
 
@@ -136,8 +136,9 @@ class Selection:
     size: int | None = None  # the size that the selector's own rule gives, if it has one
     eligible: int | None = None  # how many genes passed its screen, if it has one; no panel is larger
     tables: dict[str, pd.DataFrame] = field(factory=dict)  # each is written as NAME.tsv
-    # Each training study's share in the ranking, if the selector weighs them. The shares sum to 1.
-    study_weights: Mapping[str, float] = field(factory=dict)
+    outlying_studies: tuple[
+        str, ...
+    ] = ()  # at odds with the rest, so inner folds do not tune on their outcomes
 
 
 def rank_genes(training: Collection, score: Array, **columns: Array) -> pd.DataFrame:

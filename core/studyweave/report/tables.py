@@ -190,7 +190,7 @@ def study_weights(results: Results) -> Table:
     columns = {
         "Study": rows["study"],
         "Weight": formatted(rows["weight"], "{:.0%}".format),
-        "Agreement with the rest": formatted(rows["agreement"], "{:.2f}".format),
+        "Agreement with the rest": formatted(rows["agreement"], "{:z.2f}".format),
         "Spread of effects": formatted(rows["effect_spread"], "{:.2f}".format),
     }
     note = (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +12,8 @@ from studyweave_methods.kernels.transfer.weights import StudyWeights
 if TYPE_CHECKING:
     import pandas as pd
 
-# These decide only what is said. Unrelated contrasts correlate by up to about this much, since genes move together.
+# These decide which studies are named, not their weights.
+# Unrelated contrasts correlate by up to about this much, since genes move together.
 _CLEAR_AGREEMENT = 0.3
 _SHARE_OF_USUAL_AGREEMENT = 0.2
 _TIMES_USUAL_SPREAD = 5
@@ -24,42 +24,41 @@ def weighted_selection(genes: pd.DataFrame, weights: StudyWeights, context: Cont
     import pandas as pd
 
     names = list(study_rows(context.training))
-    for text in _disagreements(weights, names):
-        context.caution(text)
-    columns = {"weight": weights.share, "agreement": weights.agreement, "effect_spread": weights.spread}
-    table = pd.DataFrame({"study": names, **columns})
-    return Selection(
-        genes, tables={"study_weights": table}, study_weights=dict(zip(names, weights.share, strict=True))
-    )
-
-
-def _disagreements(weights: StudyWeights, names: list[str]) -> Iterator[str]:
     judged, agreement = np.flatnonzero(weights.spread > 0), weights.agreement
     if len(judged) == 2 and agreement[judged[0]] < -_CLEAR_AGREEMENT:
-        yield (
+        context.caution(
             f"{names[judged[0]]} and {names[judged[1]]} disagree: their genes move in opposite directions "
             f"(agreement {agreement[judged[0]]:.2f}). Check whether the labels of one are reversed."
         )
-    for study in judged if len(judged) > 1 else ():
-        others = judged[judged != study]
-        usual = _usual_correlation(weights.correlation[np.ix_(others, others)])
-        times = weights.spread[study] / np.median(weights.spread[others])
-        causes = []
-        if usual >= _CLEAR_AGREEMENT and agreement[study] < _SHARE_OF_USUAL_AGREEMENT * usual:
-            causes.append(f"its agreement with them is {agreement[study]:.2f}, where theirs is {usual:.2f}")
-        if times > _TIMES_USUAL_SPREAD:
-            causes.append(f"its effects over all genes are {times:.0f} times as large as theirs")
-        if causes:
-            is_reversed = agreement[study] < -max(usual / 2, _CLEAR_AGREEMENT)
-            check = (
-                "whether its labels are reversed"
-                if is_reversed
-                else "its labels, and whether they follow a batch"
-            )
-            yield (
-                f"{names[study]} disagrees with the other studies: {', and '.join(causes)}. It has "
-                f"{weights.share[study]:.0%} of the weight. Check {check}."
-            )
+    outlying = []
+    for study in judged.tolist():
+        if doubt := _doubt_about(study, judged[judged != study], weights):
+            context.caution(f"{names[study]} disagrees with the other studies: {doubt}")
+            outlying.append(names[study])
+    columns = {"weight": weights.share, "agreement": agreement, "effect_spread": weights.spread}
+    tables = {"study_weights": pd.DataFrame({"study": names, **columns})}
+    return Selection(genes, tables=tables, outlying_studies=tuple(outlying))
+
+
+def _doubt_about(study: int, others: Array, weights: StudyWeights) -> str | None:
+    if not len(others):
+        return None
+    agreement, usual = (
+        weights.agreement[study],
+        _usual_correlation(weights.correlation[np.ix_(others, others)]),
+    )
+    times = weights.spread[study] / np.median(weights.spread[others])
+    causes = []
+    if usual >= _CLEAR_AGREEMENT and agreement < _SHARE_OF_USUAL_AGREEMENT * usual:
+        causes.append(f"its agreement with them is {agreement:z.2f}, where theirs is {usual:.2f}")
+    if times > _TIMES_USUAL_SPREAD:
+        causes.append(f"its effects over all genes are {times:.0f} times as large as theirs")
+    if not causes:
+        return None
+    check = "its labels, and whether they follow a batch"
+    if agreement < -max(usual / 2, _CLEAR_AGREEMENT):
+        check = "whether its labels are reversed"
+    return f"{', and '.join(causes)}. It has {weights.share[study]:.0%} of the weight. Check {check}."
 
 
 def _usual_correlation(correlation: Array) -> float:

@@ -52,11 +52,12 @@ def test_the_two_sizing_rules_take_opposite_ends_of_a_plateau():
     assert (tune(inner, "smallest").size, tune(inner, "largest").size) == (2, 10)
 
 
-def test_an_inner_fit_that_lost_all_of_the_weight_does_not_set_the_calibration():
-    scores = np.where((STUDY == 0)[:, None], probabilities(1.5, 8)[::-1], probabilities(1.5))
-    inner = evolve(inner_of({5: scores}), across_studies=True)
-    assert tune(inner, "largest").sharpness < 0.1
-    assert tune(inner, "largest", {"0": 1.0}).sharpness == pytest.approx(np.sqrt(4 / 3), rel=0.15)
+@pytest.mark.parametrize(("outlying", "across_studies"), [(["sim1"], True), (["sim1", "sim2"], False)])
+def test_outlying_studies_neither_judge_an_inner_fit_nor_stand_alone_for_training(outlying, across_studies):
+    stage, recipe = Stage.of(simulate(3, 30, 60).collection), build_recipe(Choices(), "classes")
+    inner = score_inner_folds(recipe, stage, [5], Setting(), every_sample=True, outlying_studies=outlying)
+    assert set(inner.samples["study"].values) == {"sim1", "sim2", "sim3"} - set(outlying)
+    assert inner.across_studies == across_studies
 
 
 def test_two_held_out_studies_cannot_shrink_the_panel_on_a_difference_that_they_dispute():

@@ -100,4 +100,7 @@ def test_lupus_is_called_by_its_interferon_genes(data):
     results = run(data / "lupus" / "studies.toml")
     assert {"IFI27", "IFI44L", "RSAD2"} <= set(results.model.panel)
     assert results["summary"].set_index("metric").loc["balanced_accuracy", "value"] > 0.8
+    calls = results["predictions"]
+    stated, right = calls.filter(regex="^p_").max(axis=1), calls["predicted"] == calls["truth"]
+    assert stated.mean() == pytest.approx(right.mean(), abs=0.1)
     assert [text.split()[0] for text in disagreements(results)] == ["GSE78193"]
