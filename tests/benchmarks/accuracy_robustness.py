@@ -42,6 +42,8 @@ def use_constants(seed):
 def errors_in_setting(name, recipe, seed):
     selector = "transfer-contrast" if recipe == "panel-only" else "transfer"
     rows, options = [], {f"{selector}.shortlist": use_constants(seed)}
+    if recipe != "panel-only":
+        options["started-log.background"] = CONSTANTS.background
     warnings.simplefilter("ignore")
     for model, new, truth in held_out_models(name, recipe, options=options):
         false, true, _ = roc_curve(truth == model.classes_[1], model.predict_proba(new)[:, 1])

@@ -13,6 +13,7 @@ from studyweave_methods.kernels.transfer.constants import CONSTANTS
 from studyweave_methods.kernels.transfer.discriminant import (
     forward_selection,
     noise_covariance,
+    pair_differences,
     unanchored_covariance,
 )
 from studyweave_methods.kernels.transfer.knowledge import knowledge_of
@@ -28,7 +29,8 @@ class Transfer(Selector):
     its variance between classes over its noise in a new study. That noise is its variance within classes, its
     `drift` (how badly its level in each training study is predicted from the others), and an allowance that is the
     same for all genes and so favours large fold changes. The best genes are then reordered so that each adds most
-    to those before it (`gain`), which passes over redundant genes. A gene that some studies lack is marked down.
+    to those before it (`gain`), which passes over redundant genes and favours the classes that are still confused.
+    A gene that some studies lack is marked down.
     """
 
     name = "transfer"
@@ -52,14 +54,16 @@ class Transfer(Selector):
         effects = pooled.effects[:, offered] * np.sqrt(coverage_weight)
         score = np.square(effects).mean(axis=0) / variance
 
-        order = np.argsort(-score, kind="stable")
-        best = order[: max(self.shortlist, 2 * (context.panel_size or 0))]
+        best = _best_of_each_pair(
+            effects / np.sqrt(variance), max(self.shortlist, 2 * (context.panel_size or 0))
+        )
         within = known.scatter(training.isel(gene=best)).covariance()
         covariance = noise_covariance(within, variance[best], known.platform_variance)
         if not self.anchored:
             covariance += unanchored_covariance(known.baselines.level[offered[best]], known.platform_variance)
         steps, gains = forward_selection(effects[:, best], covariance)
-        order[: len(best)] = best[steps]
+        order = np.argsort(-score, kind="stable")
+        order = np.concatenate([best[steps], order[~np.isin(order, best)]])
 
         columns = {
             "gene": gene_names(training),
@@ -83,6 +87,12 @@ class TransferContrast(Transfer):
 
     name = "transfer-contrast"
     anchored = False
+
+
+def _best_of_each_pair(standardized_effects: Array, count: int) -> Array:
+    """Genes taken in turn from each pair of classes' ranking, so that one distinct class does not fill the list."""
+    rankings = np.argsort(-np.abs(pair_differences(standardized_effects)), kind="stable")[:, :count]
+    return np.array(list(dict.fromkeys(rankings.T.flat))[:count])
 
 
 def _note_confounding(has_class: Array, training: Collection, context: Context) -> None:

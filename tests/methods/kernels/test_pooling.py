@@ -32,14 +32,14 @@ def two_way_effects(values, label, gene, known):
         - table.groupby(level=[0, 1]).size().groupby(level=0).size().to_numpy()[:, None]
     )
     variances = (residuals**2).groupby(level=0).sum() / freedom.where(freedom > 0)
-    deviations = np.sqrt(variances[gene] + CONSTANTS.variance_floor * variances.mean(axis=1))
+    deviations = np.sqrt(variances[gene] + CONSTANTS.platform_variance * variances.mean(axis=1))
     cells = table[gene].dropna().groupby(level=[0, 1]).agg(["mean", "size"]).reset_index()
     design = pd.get_dummies(cells[["level_1", "level_0"]]).to_numpy(float)
     weight = cells["level_0"].map(dict(zip("abc", known.pooled.weights.weight, strict=True)))
     root = np.sqrt(weight * np.sqrt(cells["size"])).to_numpy()
     standardized = cells["mean"] / cells["level_0"].map(deviations)
     effects = np.linalg.lstsq(design * root[:, None], standardized * root, rcond=None)[0][: len(set(label))]
-    pooled_variance = known.pooled.variance[gene] + CONSTANTS.variance_floor * known.pooled.usual_variance
+    pooled_variance = known.pooled.variance[gene] + CONSTANTS.platform_variance * known.pooled.usual_variance
     return (effects - effects.mean()) * np.sqrt(pooled_variance)
 
 

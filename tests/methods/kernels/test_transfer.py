@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import null_space
-from scipy.spatial.distance import mahalanobis
+from scipy.spatial.distance import mahalanobis, pdist
 
 from studyweave_methods.kernels.transfer.discriminant import (
     discriminant_weights,
@@ -27,9 +27,13 @@ def test_forward_selection_matches_a_search_that_solves_every_candidate(seed, n_
         own = effects[:, genes]
         return np.trace(own @ np.linalg.solve(covariance[np.ix_(genes, genes)], own.T)) / n_classes
 
+    def confusion(genes):
+        inverse = np.linalg.inv(covariance[np.ix_(genes, genes)])
+        return np.exp(-(pdist(effects[:, genes], "mahalanobis", VI=inverse) ** 2) / 8).sum()
+
     expected = []
     while rest := [gene for gene in range(7) if gene not in expected]:
-        expected.append(max(rest, key=lambda gene: spread([*expected, gene])))
+        expected.append(min(rest, key=lambda gene: confusion([*expected, gene])))
     order, gains = forward_selection(effects, covariance)
     assert order.tolist() == expected
     np.testing.assert_allclose(gains.cumsum(), [spread(expected[: n + 1]) for n in range(7)])

@@ -55,6 +55,16 @@ def test_studies_may_lack_classes(recipe):
     assert accuracy(model, *study(9, (25,) * 4, effect=2)) > 0.9
 
 
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_one_distinct_class_does_not_take_the_whole_panel(recipe):
+    studies = [study(seed, (40, 20), offset=0.2) for seed in range(5)]
+    for values, codes in studies:
+        codes[:20] = 2
+        values.iloc[:20, 100:250] += np.tile([-4, 4], 75)
+    values, codes = studies[4]
+    assert accuracy(fitted(recipe, studies[:4]), values, codes) > 0.9
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_genes_that_only_cancel_noise_displace_no_marker(seed):
     simulation = simulate(4, 60, 1000, 10, effect=1.4, seed=seed)

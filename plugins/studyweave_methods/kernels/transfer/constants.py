@@ -11,12 +11,13 @@ class Constants:
 
     Attributes
     ----------
-    variance_floor
-        Added to a gene's variance before its effect is standardized, in mean variances within a study. It keeps
-        quiet genes with tiny fold changes from leading.
+    background
+        Added to each value before its logarithm is taken, as a share of the sample's median. Below about this much,
+        values are mostly noise.
     platform_variance
-        What a platform unlike all the training studies adds to each gene's level, beyond the drift that is seen
-        among them, in mean variances within a study.
+        What a platform unlike all the training studies adds to each gene, in mean variances within a study. It is the
+        floor under the variance when effects are standardized, which keeps quiet genes with tiny fold changes from
+        leading. The drift that is seen among the training studies comes on top of it.
     shared_shift
         The part of a new platform's variance that moves all markers alike. It makes panels balance rising against
         falling genes.
@@ -39,7 +40,7 @@ class Constants:
         The share of a survival gene's score that comes from the shortlist's joint signature.
     """
 
-    variance_floor: float = 0.5
+    background: float = 1 / 16
     platform_variance: float = 1.0
     shared_shift: float = 0.1
     correlation_kept: float = 0.3

@@ -31,24 +31,35 @@ def unanchored_covariance(level: Array, platform_variance: float) -> Array:
     return covariance
 
 
-def forward_selection(effects: Array, covariance: Array) -> tuple[Array, Array]:
-    """Order genes so that each adds most to the Mahalanobis spread of the classes. Also returns those gains.
+def pair_differences(effects: Array) -> Array:
+    """The difference between every two classes, by genes."""
+    first, second = np.triu_indices(len(effects), 1)
+    differences: Array = effects[second] - effects[first]
+    return differences
 
-    This is a pivoted Cholesky factorization, with the effects conditioned on the chosen genes as it goes.
+
+def forward_selection(effects: Array, covariance: Array) -> tuple[Array, Array]:
+    """Order genes so that each most lowers the confusion of the classes. Also returns what each adds to their spread.
+
+    The confusion of two classes is Bhattacharyya's bound, exp(-D^2 / 8) for a Mahalanobis distance D. So genes go to
+    the classes that are still hard to tell apart, and with two classes each simply adds most to D. This is a pivoted
+    Cholesky factorization, with the differences conditioned on the chosen genes as it goes.
     """
-    n_genes = len(covariance)
-    effects, remaining = effects.copy(), np.diag(covariance).copy()
+    n_genes, differences, remaining = len(covariance), pair_differences(effects), np.diag(covariance).copy()
     factor, order, gains = np.zeros((n_genes, n_genes)), np.empty(n_genes, np.intp), np.empty(n_genes)
+    exponents = np.zeros(len(differences))
     for step in range(n_genes):
-        gain = np.square(effects).sum(axis=0) / remaining
-        gain[order[:step]] = -1
-        order[step] = best = gain.argmax()
-        gains[step], root = gain[best], np.sqrt(remaining[best])
+        added = np.square(differences) / remaining
+        fall = np.exp(exponents.min() - exponents) @ -np.expm1(-added / 8)
+        fall[order[:step]] = -1
+        order[step] = best = fall.argmax()
+        exponents += added[:, best] / 8
+        gains[step], root = added[:, best].sum(), np.sqrt(remaining[best])
         factor[step] = (covariance[best] - factor[:step, best] @ factor[:step]) / root
-        effects -= (effects[:, best] / root)[:, None] * factor[step]
+        differences -= (differences[:, best] / root)[:, None] * factor[step]
         remaining -= np.square(factor[step])
         remaining[best] = np.inf
-    return order, gains / len(effects)
+    return order, gains / len(effects) ** 2
 
 
 def discriminant_weights(effects: Array, covariance: Array, sum_to_zero: bool) -> Array:

@@ -49,7 +49,7 @@ def _pool_hazards(context: Context) -> Hazards:
     z, events = stacked(context.per_study(_test_study).values())
     known = knowledge_of(context)
     variance = known.summary.variance / np.square(known.pooled.scales)[:, None]
-    floored_z = z * np.sqrt(variance / (variance + CONSTANTS.variance_floor * known.pooled.usual_variance))
+    floored_z = z * np.sqrt(variance / (variance + CONSTANTS.platform_variance * known.pooled.usual_variance))
     # A gene's effect is its log hazard ratio per standard deviation, by one Newton step.
     effects, is_measured = floored_z / np.sqrt(np.maximum(events, 1)), (events > 0) & known.summary.measures
     weights = weigh_studies(effects, is_measured, np.sqrt(events.max(axis=1)))

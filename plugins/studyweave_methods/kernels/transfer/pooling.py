@@ -18,6 +18,7 @@ from studyweave_methods.kernels.transfer.weights import StudyWeights, weigh_stud
 # Differences between studies count this little, so they decide only for classes that share no study.
 _BETWEEN_STUDIES = 1e-5
 _UNMEASURED = 1e-10
+_FARTHEST_CLASS_COMPARED = 4  # in the order of the classes; it keeps memory linear in their number
 LEAST_VARIANCE = 1e-8
 
 
@@ -47,7 +48,7 @@ def pool(summary: Summary) -> Pooled:
     is_known = summary.measures.any(axis=0)
     usual_variance = float(variance[is_known].mean()) if is_known.any() else LEAST_VARIANCE
 
-    floor, precision = CONSTANTS.variance_floor, _precision_of_class_means(counts)
+    floor, precision = CONSTANTS.platform_variance, _precision_of_class_means(counts)
     midpoints = class_midpoints(counts, summary.means)
     standardized = summary.means - midpoints[:, None]
     standardized /= np.sqrt(summary.variance + floor * study_variances[:, None])[:, None]
@@ -69,8 +70,10 @@ def class_midpoints(counts: Array, means: Array) -> Array:
 
 
 def _contrasts(means: Array, summary: Summary) -> tuple[Array, Array]:
-    """Each study's differences between every two classes, end to end, and which of them it measures."""
+    """Each study's differences between pairs of classes, end to end, and which of them it measures."""
     first, second = np.triu_indices(means.shape[1], 1)
+    is_near = second - first <= _FARTHEST_CLASS_COMPARED
+    first, second = first[is_near], second[is_near]
     has_pair = (summary.counts[:, first] > 0) & (summary.counts[:, second] > 0)
     is_measured = has_pair[:, :, None] & summary.measures[:, None]
     differences = (np.eye(means.shape[1])[second] - np.eye(means.shape[1])[first]) @ means

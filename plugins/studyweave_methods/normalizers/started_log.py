@@ -1,0 +1,35 @@
+"""The least that a sample needs before it is compared with one from another platform."""
+
+import numpy as np
+from attrs import frozen
+from attrs.validators import gt
+
+from studyweave.api import Collection, Normalizer, State, matrix, option, with_values
+from studyweave_methods.kernels.transfer.constants import CONSTANTS
+
+
+@frozen
+class StartedLog(Normalizer):
+    """Add a small share of the sample's median to each value, take logarithms, and subtract their mean.
+
+    Far below the median, values are mostly noise or a pipeline's own floor, and the added background keeps them from
+    posing as large fold changes. Elsewhere fold changes stay as they are, and those carry between platforms better
+    than ranks do. The amount of RNA and the unit of the values make no difference.
+    """
+
+    name = "started-log"
+    accepts_gaps = True
+
+    background: float = option(CONSTANTS.background, "Added to each value, as a share of the median", gt(0))
+
+    def apply(self, state: State, new: Collection) -> Collection:
+        values, floor = matrix(new), float(np.log2(self.background))
+        started = np.full_like(values, np.nan)
+        for row, result in zip(values, started, strict=True):
+            is_observed = ~np.isnan(row)
+            if is_observed.any():
+                excess = row[is_observed] - (np.median(row[is_observed]) + floor)
+                # This is logaddexp2(excess, 0), at six times its speed.
+                logs = np.maximum(excess, 0) + np.log2(1 + np.exp2(-np.abs(excess)))
+                result[is_observed] = logs - logs.mean()
+        return with_values(new, started)
