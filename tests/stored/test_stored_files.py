@@ -13,7 +13,9 @@ from studyweave import load_collection, predict
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("model", sorted(HERE.glob("*/*.model.nc")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "model", sorted(HERE.glob("*/*.model.nc")), ids=lambda path: f"{path.parent.name}/{path.name}"
+)
 def test_a_stored_model_gives_its_calls(model):
     calls = predict(model, model.with_name("new.tsv")).drop(columns="warning")
     then = pd.read_csv(str(model).replace(".model.nc", ".calls.tsv"), sep="\t").drop(columns="warning")

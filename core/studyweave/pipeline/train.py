@@ -71,13 +71,12 @@ def _fit_for_every_platform(ranking: Ranking, size: int) -> tuple[Ranking, Model
     """The model of the best genes or, if it would refuse a training platform, of the best that this platform has."""
     frame, table = ranking.prepared.frame, ranking.selection.genes
     model, is_allowed = ranking.model(ranking.top(size)), np.arange(len(table)) < ranking.available
-    if frame["measured"].values.all():
+    measured, panel = frame["measured"].values, np.arange(size)
+    if measured.all():
         return ranking, model
-    lists = frame["measured"].values[:, frame.indexes["gene"].get_indexer(table["gene"])]
-    lists, panel = (
-        lists[[model.can_normalize(n) for n in frame["measured"].values.sum(axis=1)]],
-        np.arange(size),
-    )
+    # No choice of genes helps a platform that is too small to be normalized.
+    measured = measured[[model.can_normalize(n_genes) for n_genes in measured.sum(axis=1)]]
+    lists = measured[:, frame.indexes["gene"].get_indexer(table["gene"])]
     while refused := [
         listed
         for listed in lists

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from attrs import evolve
 
-from studyweave.data.collection import outcome_of, study_rows
+from studyweave.data.collection import Collection, outcome_of, study_rows
 from studyweave.data.folds import study_fold
 from studyweave.diagnostics.checks import examine
 from studyweave.diagnostics.novelty import describe_training
@@ -172,17 +172,17 @@ def _fit_on_all(experiment: Experiment, findings: list[Finding]) -> Trained | No
         findings.append(Finding("serious", "panel", str(error)))
         return None
     findings += [note_finding("fit", text) for text in own.notes]
-    genes = own.collection.indexes["gene"]
-    for study, listed in zip(study_rows(own.collection), own.collection["measured"].values, strict=True):
-        try:
-            findings += [
-                Finding("note", "panel", text) for text in trained.model.check_genes(genes[listed], study)
-            ]
-        except UnsuitableDataError as error:
-            findings.append(
-                Finding("caution", "panel", f"The model cannot score every training study. {error}")
-            )
+    findings += _lacking_panel_genes(trained.model, own.collection)
     return trained
+
+
+def _lacking_panel_genes(model: Model, collection: Collection) -> Iterator[Finding]:
+    for study, listed in zip(study_rows(collection), collection["measured"].values, strict=True):
+        try:
+            for text in model.check_genes(collection.indexes["gene"][listed], study):
+                yield Finding("note", "panel", text)
+        except UnsuitableDataError as error:
+            yield Finding("caution", "panel", f"The model cannot score every training study. {error}")
 
 
 def _panel_tables(trained: Trained | None, experiment: Experiment, found: Tables) -> Tables:

@@ -54,17 +54,13 @@ class HazardScore(Predictor):
     def apply(self, state: State, new: Collection) -> Array:
         departures, risks = matrix(new) - state["level"].values, np.zeros(new.sizes["sample"])
         for rows, genes in gap_patterns(departures):
-            risks[rows] = weighted_sums(departures[np.ix_(rows, genes)], _weights_for(state, genes)[None])[
-                :, 0
-            ]
+            weights = _weights_for(state, genes)
+            risks[rows] = weighted_sums(departures[np.ix_(rows, genes)], weights[None])[:, 0]
         return risks
 
     def separation_kept(self, state: State, is_listed: Array) -> float:
-        whole, part, covariance = (
-            state["weights"].values,
-            _weights_for(state, is_listed),
-            _covariance_of(state),
-        )
+        whole, part = state["weights"].values, _weights_for(state, is_listed)
+        covariance = _covariance_of(state)
         variance = whole @ covariance @ whole
         return float(np.sqrt(part @ covariance[is_listed] @ whole / variance)) if variance > 0 else 1.0
 

@@ -51,7 +51,8 @@ def _doubt_about(study: int, others: Array, weights: StudyWeights) -> str | None
     causes = []
     if usual >= _CLEAR_AGREEMENT and agreement < _SHARE_OF_USUAL_AGREEMENT * usual:
         causes.append(f"its agreement with them is {agreement:z.2f}, where theirs is {usual:.2f}")
-    if times > _TIMES_USUAL_SPREAD:
+    # Beside a huge study, a small one has larger effects by chance alone, but not of a whole standard deviation.
+    if times > _TIMES_USUAL_SPREAD and weights.spread[study] > 1:
         causes.append(f"its effects over all genes are {times:.0f} times as large as theirs")
     if not causes:
         return None

@@ -77,6 +77,10 @@ def test_no_study_is_blamed_where_all_are_noise(seed):
     assert not disagreements(run(simulate(4, 40, 500, 0, seed=seed).collection))
 
 
+def test_a_small_study_is_not_blamed_for_its_sampling_error():
+    assert not disagreements(run(simulate(3, (8, 1500, 1500), 2000, 5, effect=1.5).collection, genes=5))
+
+
 def test_of_two_studies_the_one_that_moves_every_gene_gives_way():
     results = run(studies_with("batch", 2))
     assert set(results.model.panel) <= MARKERS

@@ -153,11 +153,10 @@ def _drift(regressors: Regressors, measures: Array) -> Array:
 
 
 def _leading(rows: Array) -> Array:
-    return (
-        rows
-        if len(rows) <= _MOST_PROFILES
-        else np.linalg.eigh(rows @ rows.T)[1][:, -_MOST_PROFILES:].T @ rows
-    )
+    if len(rows) <= _MOST_PROFILES:
+        return rows
+    components: Array = np.linalg.eigh(rows @ rows.T)[1][:, -_MOST_PROFILES:].T @ rows
+    return components
 
 
 def _inverse_gram(rows: Array, ridge: Array) -> Array:

@@ -22,9 +22,8 @@ class StudyWeights:
         """Each study's correlation with the others, averaged by their shares."""
         shares = self.share * ~np.isnan(self.correlation)
         totals = shares.sum(axis=1)
-        agreement: Array = (shares * np.nan_to_num(self.correlation)).sum(axis=1) / np.where(
-            totals > 0, totals, np.nan
-        )
+        totals[totals == 0] = np.nan
+        agreement: Array = np.nansum(shares * self.correlation, axis=1) / totals
         return agreement
 
 
