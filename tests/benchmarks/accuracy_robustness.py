@@ -1,6 +1,7 @@
 """How accuracy bears other constants and spoilt studies. accuracy_figures.py runs these."""
 
 import warnings
+from contextlib import contextmanager
 
 import attrs
 import numpy as np
@@ -17,6 +18,7 @@ from accuracy_folds import (
 )
 from sklearn.metrics import roc_curve
 
+from studyweave.plugin.registry import registry
 from studyweave_methods.kernels.transfer.constants import CONSTANTS, Constants
 
 N_SETTINGS = 20
@@ -31,29 +33,34 @@ FAULTS = [
 ]
 
 
-def use_constants(seed):
-    """Multiply each constant by a random factor from a half to two. Returns the shortlist, which is an option."""
-    rng = np.random.default_rng(seed)
-    for name, value in attrs.asdict(Constants()).items():
+@contextmanager
+def nearby_constants(seed):
+    """Multiply each constant by a random factor from a half to two."""
+    registry()  # options take their defaults from the constants as the methods load
+    rng, usual = np.random.default_rng(seed), attrs.asdict(Constants())
+    for name, value in usual.items():
         object.__setattr__(CONSTANTS, name, value * 2 ** rng.uniform(-1, 1))
-    return round(CONSTANTS.shortlist)
+    yield
+    for name, value in usual.items():
+        object.__setattr__(CONSTANTS, name, value)
+
+
+def errors_of(model, new, truth):
+    false, true, _ = roc_curve(truth == model.classes_[1], model.predict_proba(new)[:, 1])
+    by_class = [(model.predict(new[truth == one]) != one).mean() for one in model.classes_]
+    whole = accuracy.balanced_error(truth, model.predict(new))
+    return {"whole": whole, "one_class": 100 * np.mean(by_class), "hindsight": 50 * (1 + false - true).min()}
 
 
 def errors_in_setting(name, recipe, seed):
-    selector = "transfer-contrast" if recipe == "panel-only" else "transfer"
-    rows, options = [], {f"{selector}.shortlist": use_constants(seed)}
-    if recipe != "panel-only":
-        options["started-log.background"] = CONSTANTS.background
-    warnings.simplefilter("ignore")
-    for model, new, truth in held_out_models(name, recipe, options=options):
-        false, true, _ = roc_curve(truth == model.classes_[1], model.predict_proba(new)[:, 1])
-        by_class = [(model.predict(new[truth == one]) != one).mean() for one in model.classes_]
-        whole = accuracy.balanced_error(truth, model.predict(new))
-        rows.append(
-            {"whole": whole, "one_class": 100 * np.mean(by_class), "hindsight": 50 * (1 + false - true).min()}
-        )
-    for constant, value in attrs.asdict(Constants()).items():
-        object.__setattr__(CONSTANTS, constant, value)
+    with nearby_constants(seed), warnings.catch_warnings(action="ignore"):
+        options = {
+            "transfer.shortlist": round(CONSTANTS.shortlist),
+            "started-log.background": CONSTANTS.background,
+        }
+        if recipe == "panel-only":
+            options = {"transfer-contrast.shortlist": round(CONSTANTS.shortlist)}
+        rows = [errors_of(*fold) for fold in held_out_models(name, recipe, options=options)]
     return {"collection": name, "recipe": recipe, "seed": seed, **pd.DataFrame(rows).mean()}
 
 

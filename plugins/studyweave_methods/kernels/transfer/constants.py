@@ -29,8 +29,8 @@ class Constants:
     clip_limit
         How far a value counts from a gene's usual level, in standard deviations over classes and platforms.
     cohort_offset
-        The standard deviation of a new cohort's own shift along the class effects, as a share of those effects.
-        Patients and controls are not equally ill or healthy in all studies. Only `adaptive` uses it.
+        The standard deviation of a new cohort's shift along the class effects, as a share of those effects, beyond
+        what its platform explains. More helps mixed cohorts and harms those of one class. Only `adaptive` uses it.
     cohort_spread
         The standard deviation of the logarithm of a new cohort's class distance, and of its noise, once its scale
         is known. Only `adaptive` uses it.
@@ -46,7 +46,7 @@ class Constants:
     correlation_kept: float = 0.3
     ridge: float = 0.01
     clip_limit: float = 2.0
-    cohort_offset: float = 0.12
+    cohort_offset: float = 0.05
     cohort_spread: float = 0.4
     shortlist: int = 100
     borrowed: float = 0.8
