@@ -98,9 +98,10 @@ def build_recipe(choices: Choices, outcome: Outcome, *, check: bool = True) -> R
     document.pop("description", None)
     steps = [_read_step(table, path) for table in _tables(document.pop("step", None), path)]
     steps = _swap_steps(steps, choices)
-    for_merging = _options_for_merging(document.pop("integrate", {}), path) | dict(choices.options)
+    for_merging = _take_options(document, "integrate", path) | dict(choices.options)
     merging = tuple(set_options(step, for_merging) for step in steps[:-2])
-    steps = [set_options(step, choices.options) for step in steps]
+    for_fitting = _take_options(document, "fit", path) | dict(choices.options)
+    steps = [set_options(step, for_fitting) for step in steps]
     kinds = [step.kind for step in steps]
     if kinds[-2:] != ["selector", "predictor"] or {"selector", "predictor"} & set(kinds[:-2]):
         raise StudyweaveError(f"{path}: the steps must end with one selector and then one predictor.")
@@ -170,9 +171,10 @@ def _tables(listed: object, path: Path) -> list[dict[str, Any]]:
     return listed
 
 
-def _options_for_merging(table: object, path: Path) -> dict[str, object]:
+def _take_options(document: dict[str, Any], heading: str, path: Path) -> dict[str, object]:
+    table = document.pop(heading, {})
     if not (isinstance(table, dict) and all(isinstance(options, dict) for options in table.values())):
-        raise StudyweaveError(f"{path}: [integrate] takes lines of the form METHOD.OPTION = VALUE.")
+        raise StudyweaveError(f"{path}: [{heading}] takes lines of the form METHOD.OPTION = VALUE.")
     return {f"{method}.{name}": value for method, options in table.items() for name, value in options.items()}
 
 

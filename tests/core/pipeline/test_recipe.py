@@ -25,6 +25,13 @@ def test_options_and_sizes_override_the_recipe():
     assert (recipe.selector.trees, recipe.rules.genes, recipe.rules.max_genes) == (7, None, 9)
 
 
+def test_a_recipe_sets_options_for_fitting_a_swapped_in_step_and_the_user_overrides_them():
+    recipe = build_recipe(Choices(integrator="combat"), "classes")
+    assert (recipe.transforms[-1].keep_class, recipe.merging[-1].keep_class) == (False, True)
+    asked = build_recipe(Choices(integrator="combat", options={"combat.keep_class": True}), "classes")
+    assert asked.transforms[-1].keep_class
+
+
 def test_an_option_of_no_step_is_an_error():
     with pytest.raises(StudyweaveError, match=r"Did you mean 'gsrf\.trees'"):
         check_options_used({"gsrf.tree": 1}, build_recipe(Choices("jiang2004"), "classes").steps)

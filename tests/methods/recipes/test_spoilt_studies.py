@@ -108,3 +108,9 @@ def test_lupus_is_called_by_its_interferon_genes(data):
     stated, right = calls.filter(regex="^p_").max(axis=1), calls["predicted"] == calls["truth"]
     assert stated.mean() == pytest.approx(right.mean(), abs=0.1)
     assert [text.split()[0] for text in disagreements(results)] == ["GSE78193"]
+
+
+def test_combat_does_not_make_a_sound_study_on_a_narrow_scale_look_reversed(data):
+    results = run(data / "breast" / "studies.toml", integrator="combat")
+    assert not disagreements(results)
+    assert results["summary"].set_index("metric").loc["balanced_accuracy", "value"] > 0.8
