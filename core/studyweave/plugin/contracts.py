@@ -136,9 +136,8 @@ class Selection:
     size: int | None = None  # the size that the selector's own rule gives, if it has one
     eligible: int | None = None  # how many genes passed its screen, if it has one; no panel is larger
     tables: dict[str, pd.DataFrame] = field(factory=dict)  # each is written as NAME.tsv
-    outlying_studies: tuple[
-        str, ...
-    ] = ()  # at odds with the rest, so inner folds do not tune on their outcomes
+    # Studies at odds with the rest. Inner folds do not tune on their outcomes.
+    outlying_studies: tuple[str, ...] = ()
 
 
 def rank_genes(training: Collection, score: Array, **columns: Array) -> pd.DataFrame:

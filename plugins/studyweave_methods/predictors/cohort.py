@@ -39,14 +39,11 @@ class CohortDiscriminant(TransferDiscriminant):
         for code, count in enumerate(np.bincount(scatter.codes)):
             # The common covariance takes the place of the degree of freedom that the class's mean uses up.
             by_class.append(((count - 1) * scatter.covariance(code) + within) / count)
-        return (
-            super()
-            .fit(training, context)
-            .assign(
-                within=(("class", "gene", "other_gene"), np.array(by_class)),
-                cohort_offset=CONSTANTS.cohort_offset,
-                cohort_spread=CONSTANTS.cohort_spread,
-            )
+        state = super().fit(training, context)
+        return state.assign(
+            within=(("class", "gene", "other_gene"), np.array(by_class)),
+            cohort_offset=CONSTANTS.cohort_offset,
+            cohort_spread=CONSTANTS.cohort_spread,
         )
 
     def apply(self, state: State, new: Collection) -> Array:

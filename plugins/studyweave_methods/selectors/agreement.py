@@ -43,10 +43,8 @@ def weighted_selection(genes: pd.DataFrame, weights: StudyWeights, context: Cont
 def _doubt_about(study: int, others: Array, weights: StudyWeights) -> str | None:
     if not len(others):
         return None
-    agreement, usual = (
-        weights.agreement[study],
-        _usual_correlation(weights.correlation[np.ix_(others, others)]),
-    )
+    agreement = weights.agreement[study]
+    usual = _usual_correlation(weights.correlation[np.ix_(others, others)])
     times = weights.spread[study] / np.median(weights.spread[others])
     causes = []
     if usual >= _CLEAR_AGREEMENT and agreement < _SHARE_OF_USUAL_AGREEMENT * usual:

@@ -14,7 +14,7 @@ from attrs import frozen
 
 from studyweave.api import Array
 from studyweave_methods.kernels.transfer.constants import CONSTANTS
-from studyweave_methods.kernels.transfer.pooling import Pooled, class_midpoints
+from studyweave_methods.kernels.transfer.pooling import Pooled, class_shares
 from studyweave_methods.kernels.transfer.summaries import Summary
 
 # Limits on work. Beyond this many studies, their leading components stand for their levels, and the pooled standard
@@ -90,9 +90,9 @@ def _study_levels(summary: Summary, pooled: Pooled) -> Array:
     are mixed in the proportions that make the study most like the others.
     """
     present, measures = summary.counts > 0, summary.measures
-    class_shares = present / present.sum(axis=1, keepdims=True)
-    levels = class_midpoints(summary.counts, summary.means)
-    levels -= (pooled.scales[:, None] * class_shares) @ pooled.effects
+    equal_mix = class_shares(summary.counts)
+    levels: Array = (equal_mix[:, None] @ summary.means)[:, 0]
+    levels -= (pooled.scales[:, None] * equal_mix) @ pooled.effects
     levels *= measures
     profiles, shares = _centred(levels, measures), pooled.weights.share
     total, total_share = shares @ profiles, shares @ measures

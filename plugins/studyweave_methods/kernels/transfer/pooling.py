@@ -49,24 +49,24 @@ def pool(summary: Summary) -> Pooled:
     usual_variance = float(variance[is_known].mean()) if is_known.any() else LEAST_VARIANCE
 
     floor, precision = CONSTANTS.platform_variance, _precision_of_class_means(counts)
-    midpoints = class_midpoints(counts, summary.means)
-    standardized = summary.means - midpoints[:, None]
+    midpoints = class_shares(counts)[:, None] @ summary.means
+    standardized = summary.means - midpoints
     standardized /= np.sqrt(summary.variance + floor * study_variances[:, None])[:, None]
     evidence = np.trace(precision, axis1=1, axis2=2)
     weights = weigh_studies(*_contrasts(standardized, summary), evidence)
 
     standardized *= np.sqrt(variance + floor * usual_variance)
-    standardized += midpoints[:, None]
+    standardized += midpoints
     effects = _two_way_effects(standardized, precision * weights.weight[:, None, None], seen)
     evidence = evidence * weights.weight
     return Pooled(effects, variance, evidence @ seen / evidence.sum(), usual_variance, scales, sizes, weights)
 
 
-def class_midpoints(counts: Array, means: Array) -> Array:
-    """Studies by genes: the mean of `means` over the classes that each study has."""
+def class_shares(counts: Array) -> Array:
+    """Studies by classes: equal shares for the classes that a study has."""
     present = counts > 0
-    midpoints: Array = ((present / present.sum(axis=1, keepdims=True))[:, None] @ means)[:, 0]
-    return midpoints
+    shares: Array = present / present.sum(axis=1, keepdims=True)
+    return shares
 
 
 def _contrasts(means: Array, summary: Summary) -> tuple[Array, Array]:
