@@ -37,11 +37,10 @@ class TransferHazard(Selector):
         known, hazards = knowledge_of(context), hazards_of(context)
         offered = known.columns(training)
         own = hazards.weighted_z[offered] * np.sqrt(training["measured"].values.mean(axis=0))
-        best = np.argsort(-np.abs(own), kind="stable")[: self.signature]
-        values = known.scatter(training.isel(gene=best)).residuals / np.sqrt(
-            known.pooled.variance[offered[best]]
-        )
-        broad = slice(-(-len(own) // 10))
+        best = np.argsort(-np.abs(own), kind="stable")[: max(self.signature, context.panel_size or 0)]
+        deviations = np.sqrt(known.pooled.variance[offered[best]])
+        values = known.scatter(training.isel(gene=best)).residuals / deviations
+        broad = slice(min(self.signature, -(-len(own) // 10)))
         # A gene whose own trend opposes the signature's gets nothing from it.
         from_signature = np.maximum(values.T @ (values[:, broad] @ own[best][broad]) * np.sign(own[best]), 0)
         from_signature *= np.abs(own[best][broad]).sum() / max(from_signature[broad].sum(), 1e-12)

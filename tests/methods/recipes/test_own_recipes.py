@@ -195,6 +195,12 @@ def test_survival_default_finds_the_markers_and_a_calibrated_risk():
     assert results["summary"].set_index("metric").loc["c_index", "value"] > 0.68
 
 
+def test_a_survival_panel_larger_than_its_signature_still_takes_the_best_genes():
+    simulation = simulate(4, 120, 400, 12, survival=True)
+    options = {"transfer-hazard.signature": 4, "transfer-hazard.borrowed": 1}
+    assert set(run(simulation.collection, genes=12, options=options).model.panel) == set(simulation.markers)
+
+
 def test_survival_default_bears_constant_genes_gaps_and_a_study_without_events():
     rng = np.random.default_rng(0)
     values, names = rng.normal(8, 1, (45, 6)), np.repeat(list("abc"), 15)
