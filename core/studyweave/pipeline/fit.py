@@ -61,6 +61,7 @@ class Ranking:
 
     recipe: Recipe
     genes: Array  # what the first step saw
+    platform_sizes: list[int]  # how many of those each training study lists
     transforms: tuple[Fitted[Transform], ...]
     prepared: Stage  # the training samples after the transforms
     selection: Selection
@@ -97,7 +98,8 @@ class Ranking:
                 step.apply(predictor.state, seen.isel(sample=rows)) for rows in study_rows(frame).values()
             ]
             classes, decision = (), Decision(risk_cut=float(np.median(np.concatenate(risks))))
-        return Model(self.genes, self.transforms, tuple(panel), predictor, classes, decision)
+        about = {"platform_sizes": self.platform_sizes}
+        return Model(self.genes, self.transforms, tuple(panel), predictor, classes, decision, about)
 
     def quietly(self) -> Ranking:
         """The same ranking, whose further fits add no notes."""
@@ -121,7 +123,8 @@ def rank(recipe: Recipe, training: Stage, setting: Setting, allowed: Array | Non
         raise NoPanelError(
             f"No gene passed the selector {selector.name}, so there is no panel. {reasons}".strip()
         )
-    return Ranking(recipe, genes, transforms, prepared, selection, setting)
+    platform_sizes = np.count_nonzero(training.frame["measured"].values, axis=1).tolist()
+    return Ranking(recipe, genes, platform_sizes, transforms, prepared, selection, setting)
 
 
 def _check_outcomes(training: Collection) -> None:

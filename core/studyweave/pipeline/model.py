@@ -77,8 +77,12 @@ class Model:
         return kept if kept is not None and kept >= _LEAST_SEPARATION_KEPT else None
 
     def can_normalize(self, n_genes: int) -> bool:
-        """Whether new data with this many of the model's genes give its transforms enough to go on."""
-        return not self.reads_array or n_genes >= min(_ENOUGH_BACKGROUND_GENES, len(self.genes) / 2)
+        """Whether new data with this many of the model's genes give its transforms enough to go on.
+
+        As many as a training platform had are enough, unless that was a mere plate.
+        """
+        arrays = [size for size in self.about.get("platform_sizes", ()) if size > _MOST_PLATE_GENES]
+        return not self.reads_array or n_genes >= min(_ENOUGH_BACKGROUND_GENES, len(self.genes) / 2, *arrays)
 
     def check_genes(self, listed: Sequence[str] | pd.Index, source: str) -> list[str]:
         """Refuse new data whose list of genes cannot serve this model, or say what its lacking panel genes cost."""

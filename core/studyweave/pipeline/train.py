@@ -75,7 +75,7 @@ def _fit_for_every_platform(ranking: Ranking, size: int) -> tuple[Ranking, Model
     if measured.all():
         return ranking, model
     # No choice of genes helps a platform that is too small to be normalized.
-    measured = measured[[model.can_normalize(n_genes) for n_genes in measured.sum(axis=1)]]
+    measured = measured[[model.can_normalize(n_genes) for n_genes in ranking.platform_sizes]]
     lists = measured[:, frame.indexes["gene"].get_indexer(table["gene"])]
     while refused := [
         listed

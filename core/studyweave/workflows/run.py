@@ -141,7 +141,7 @@ def run(
 
 def freeze(trained: Trained, experiment: Experiment, loaded: LoadedStudies) -> Model:
     """The model, with what `predict` and `validate` need to know about its training."""
-    about = {
+    about = trained.model.about | {
         "recipe": experiment.recipe.describe(),
         "seed": experiment.seed,
         "studies": list(study_rows(experiment.collection)),

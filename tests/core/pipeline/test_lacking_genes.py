@@ -64,6 +64,16 @@ def test_a_training_platform_without_the_best_markers_is_still_scored(recipe, su
     assert "cannot score" not in " ".join(results["findings"]["text"])
 
 
+def test_a_small_training_array_is_scored_but_a_smaller_file_is_not():
+    simulation = simulate(4, 40, 700, 10, effect=2, coverage=1)
+    others = [gene for gene in simulation.collection["gene"].values if gene not in simulation.markers]
+    studies = without(simulation.collection, "sim1", others[200:])
+    model = run(studies, genes=10).model
+    assert (calls_of(model, studies, "sim1")["predicted"] == studies["label"].values[:40]).mean() > 0.9
+    with pytest.raises(StudyweaveError, match="has only 160 of the 700 genes"):
+        calls_of(model, without(studies, "sim1", others[150:]), "sim1")
+
+
 def test_a_predictor_that_cannot_weigh_afresh_gets_genes_that_all_platforms_have():
     @frozen
     class Sum(api.Predictor):
