@@ -92,7 +92,7 @@ BINARY = [workbook(data=FRAME), FRAME.to_parquet(), FRAME.set_index("gene").to_p
 
 
 @pytest.mark.parametrize(
-    "content", [*MATRICES, *BINARY, gzip.compress(GCT.encode()), GCT.encode("utf-16")], ids=len
+    "content", [*MATRICES, *BINARY, gzip.compress(GCT.encode()), GCT.encode("utf-16")], ids=lambda _: "file"
 )
 def test_every_format_is_known_by_its_content(read, content):
     values = read(content).values
@@ -205,7 +205,9 @@ def damaged(draw, content):
     return content
 
 
-@pytest.mark.parametrize("whole", [*(text.encode() for text in [*MATRICES, CLS]), *BINARY[:2], b""], ids=len)
+@pytest.mark.parametrize(
+    "whole", [*(text.encode() for text in [*MATRICES, CLS]), *BINARY[:2], b""], ids=lambda _: "file"
+)
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(draw=st.data())
 def test_any_bytes_give_a_result_or_a_clear_error(tmp_path, whole, draw):
