@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from typing import Any, TypeAlias
@@ -13,7 +13,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from attrs import frozen
 from numpy.typing import NDArray
 
@@ -22,11 +21,9 @@ from studyweave.tables.delimited import Head, check_width, clean_cell, split_row
 from studyweave.tables.layout import Layout, find_layout
 from studyweave.tables.limits import MOST_TEXT_CELLS, MOST_VALUES, check_limit
 from studyweave.tables.names import summary_rows
-from studyweave.tables.numbers import NotANumberError, NumberStyle, kind_of, parse_numbers
+from studyweave.tables.numbers import NotANumberError, kind_of, parse_numbers
 from studyweave.tables.opening import Lines
 
-# A faster parser for rows of plain numbers, given their separator and width. It may decline with None.
-Scanner: TypeAlias = Callable[[list[str], str, int], NDArray[np.float64] | None]
 _Block: TypeAlias = tuple[list[list[str]], NDArray[np.float64]]  # the ids and other text columns; values
 
 _QUOTED = re.compile(r' *"((?:[^"]|"")*)"')
@@ -44,18 +41,16 @@ class Matrix:
     notes: tuple[str, ...] = ()
 
 
-def read_matrix(lines: Lines, head: Head, until: str | None = None, scan: Scanner | None = None) -> Matrix:
+def read_matrix(lines: Lines, head: Head, until: str | None = None) -> Matrix:
     """A matrix with a header, whose layout is worked out from `head`, which `peek_head` gives."""
     layout = find_layout(head)
     lines.skip(layout.last_header_line - lines.number)
-    return read_values(lines, layout, until, scan)
+    return read_values(lines, layout, until)
 
 
-def read_values(
-    lines: Lines, layout: Layout, until: str | None = None, scan: Scanner | None = None
-) -> Matrix:
+def read_values(lines: Lines, layout: Layout, until: str | None = None) -> Matrix:
     """The rows that follow a header."""
-    (ids, *texts), values = _gather(_parse_blocks(lines, layout, until, scan), layout, lines.source)
+    (ids, *texts), values = _gather(_parse_blocks(lines, layout, until), layout, lines.source)
     if not ids:
         raise StudyweaveError(f"{lines.source} has a header but no rows of values.")
     notes, header = layout.notes, layout.header
@@ -103,45 +98,35 @@ def _gather(blocks: Iterator[_Block], layout: Layout, source: str) -> _Block:
     return texts, values
 
 
-def _parse_blocks(lines: Lines, layout: Layout, until: str | None, scan: Scanner | None) -> Iterator[_Block]:
+def _parse_blocks(lines: Lines, layout: Layout, until: str | None) -> Iterator[_Block]:
     threads = min(os.cpu_count() or 1, pa.cpu_count(), _MOST_THREADS)
     pending: deque[Future[_Block]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for first, block in lines.blocks(until):
-            pending.append(pool.submit(_parse_block, block, first, layout, lines.source, scan))
+            pending.append(pool.submit(_parse_block, block, first, layout, lines.source))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
 
 
-def _parse_block(block: list[str], first: int, layout: Layout, source: str, scan: Scanner | None) -> _Block:
-    """By the fastest way that applies. The fast ways need even rows, with no separator inside quotes."""
-    parsed = _scan_regular(block, layout, scan) if scan else None
-    return parsed or _parse_regular(block, layout) or _parse_any(block, first, layout, source)
-
-
-def _scan_regular(block: list[str], layout: Layout, scan: Scanner) -> _Block | None:
-    lead, width = layout.sample_columns[0], len(layout.sample_columns)
-    rows = [line.split(layout.separator, lead) for line in block]
-    if (
-        lead + width != len(layout.header)
-        or layout.style != NumberStyle()
-        or any(len(row) <= lead for row in rows)
-    ):
-        return None
-    texts = _unquoted([[row[column] for row in rows] for column in (layout.id_column, *layout.text_columns)])
-    values = None if texts is None else scan([row[-1] for row in rows], layout.separator, width)
-    return None if texts is None or values is None else (texts, values)
+def _parse_block(block: list[str], first: int, layout: Layout, source: str) -> _Block:
+    return _parse_regular(block, layout) or _parse_any(block, first, layout, source)
 
 
 def _parse_regular(block: list[str], layout: Layout) -> _Block | None:
-    rows = pc.split_pattern(pa.array(block, pa.string()), layout.separator)
-    if not block or (np.diff(rows.offsets.to_numpy()) != len(layout.header)).any():
+    """The fast way, which needs even rows with no separator inside quotes."""
+    text, width = np.frombuffer("\n".join([*block, ""]).encode(), np.uint8), len(layout.header)
+    ends = np.flatnonzero((text == ord(layout.separator)) | (text == ord("\n")))
+    if len(ends) != len(block) * width or (text[ends[width - 1 :: width]] != ord("\n")).any():
         return None
-    texts = _unquoted(_take_texts(rows.values, layout))
+    # Each separator counts as a cell too, so that Arrow can read the text where it lies.
+    edges = np.zeros(2 * len(ends) + 1, np.int32)
+    edges[1::2], edges[2::2] = ends, ends + 1
+    cells = pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(text))
+    texts = _unquoted(_take_texts(cells, layout, stride=2))
     try:
-        return None if texts is None else (texts, _take_values(rows.values, layout))
+        return None if texts is None else (texts, _take_values(cells, layout, stride=2))
     except NotANumberError:
         return None
 
@@ -179,18 +164,19 @@ def _parse_any(block: list[str], first: int, layout: Layout, source: str) -> _Bl
     return [list(map(clean_cell, column)) for column in _take_texts(cells, layout)], values
 
 
-def _take_texts(cells: Any, layout: Layout) -> list[list[str]]:
-    starts = np.arange(0, len(cells), len(layout.header))
-    return [cells.take(starts + column).to_pylist() for column in (layout.id_column, *layout.text_columns)]
+def _take_texts(cells: Any, layout: Layout, stride: int = 1) -> list[list[str]]:
+    starts = np.arange(0, len(cells), stride * len(layout.header))
+    columns = layout.id_column, *layout.text_columns
+    return [cells.take(starts + stride * column).to_pylist() for column in columns]
 
 
-def _take_values(cells: Any, layout: Layout) -> NDArray[np.float64]:
+def _take_values(cells: Any, layout: Layout, stride: int = 1) -> NDArray[np.float64]:
     """Other columns are hidden behind Arrow's null mask, which copies no cells."""
     width, columns = len(layout.header), layout.sample_columns
-    is_value = np.zeros((len(cells) // width, width), bool)
+    is_value = np.zeros((len(cells) // (stride * width), width, stride), bool)
     is_run = columns[-1] - columns[0] + 1 == len(columns)
     chosen = slice(columns[0], columns[-1] + 1) if is_run else columns
-    is_value[:, chosen] = True
+    is_value[:, chosen, 0] = True
     mask = pa.py_buffer(np.packbits(is_value, bitorder="little"))
     masked = pa.Array.from_buffers(pa.string(), len(cells), [mask, *cells.buffers()[1:]])
-    return parse_numbers(masked, layout.style).reshape(-1, width)[:, chosen]
+    return parse_numbers(masked, layout.style).reshape(is_value.shape)[:, chosen, 0]

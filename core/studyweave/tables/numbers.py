@@ -97,7 +97,7 @@ def find_style(cells: Iterable[str], source: object, separator: str = "\t") -> N
 
 
 def parse_numbers(cells: Any, style: NumberStyle) -> NDArray[np.float64]:
-    """`parse_number` for an Arrow string array, at speed. Nulls become NaN. Raises `NotANumberError`."""
+    """`parse_number` for an Arrow string array, at speed. Nulls give any number. Raises `NotANumberError`."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -106,7 +106,7 @@ def parse_numbers(cells: Any, style: NumberStyle) -> NDArray[np.float64]:
 
     if style.decimal == ".":
         with suppress(pa.ArrowInvalid):
-            return floats(cells)
+            return np.frombuffer(cells.cast(pa.float64()).buffers()[1], float, len(cells))
         with suppress(pa.ArrowInvalid):
             return floats(pc.if_else(pc.is_in(cells, pa.array(["", "NA", "null"])), None, cells))
     is_plain = pc.match_substring_regex(cells, _PLAIN[style.decimal])

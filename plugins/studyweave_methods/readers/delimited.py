@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,11 +10,8 @@ from attrs import frozen
 from studyweave.api import Reader, Reading, Role
 
 if TYPE_CHECKING:
-    from studyweave.tables.matrix import Matrix, Scanner
+    from studyweave.tables.matrix import Matrix
     from studyweave.tables.opening import Lines
-
-# The compiled parser is twice as fast, but loading numba takes as long as parsing this much without it.
-_WORTH_LOADING_NUMBA, _WORTH_COMPILING = 2**28, 2**24
 
 
 @frozen
@@ -36,12 +32,10 @@ class Delimited(Reader):
         from studyweave.tables.opening import open_lines
 
         with open_lines(path) as lines:
-            return read_table(lines, role, scan=_scanner_for(path))
+            return read_table(lines, role)
 
 
-def read_table(
-    lines: Lines, role: Role, separator: str | None = None, scan: Scanner | None = None
-) -> Reading:
+def read_table(lines: Lines, role: Role, separator: str | None = None) -> Reading:
     from studyweave.tables.delimited import peek_head, read_text_table
     from studyweave.tables.long import read_long_table
     from studyweave.tables.matrix import read_matrix
@@ -50,15 +44,7 @@ def read_table(
         table = read_text_table(lines, separator)
         return Reading(samples=table) if role == "samples" else Reading(features=table)
     head = peek_head(lines, separator)
-    return as_reading(read_long_table(lines, head) or read_matrix(lines, head, scan=scan))
-
-
-def _scanner_for(path: Path) -> Scanner | None:
-    if path.stat().st_size < (_WORTH_COMPILING if "numba" in sys.modules else _WORTH_LOADING_NUMBA):
-        return None
-    from studyweave_methods.kernels.decimals import scan_decimals
-
-    return scan_decimals
+    return as_reading(read_long_table(lines, head) or read_matrix(lines, head))
 
 
 def as_reading(matrix: Matrix) -> Reading:

@@ -3,6 +3,7 @@
 import gzip
 import io
 from contextlib import suppress
+from io import StringIO
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,8 @@ from studyweave.errors import StudyweaveError
 from studyweave.loading.files import read_file
 from studyweave.loading.gene_sets import read_gene_sets
 from studyweave.loading.new_samples import load_new_samples
-from studyweave_methods.kernels.decimals import scan_decimals
-from studyweave_methods.readers import delimited
+from studyweave.tables.opening import Lines
+from studyweave_methods.readers.delimited import read_table
 
 SERIES = """!Series_title\t"A series"
 !Sample_geo_accession\t"GSM1"\t"GSM2"
@@ -170,26 +171,10 @@ DECIMALS = st.from_regex(r"-?[0-9]{1,6}(\.[0-9]{0,8})?([eE][+-]?[0-9])?", fullma
 
 
 @given(st.lists(st.tuples(DECIMALS, DECIMALS), min_size=1))
-def test_the_compiled_parser_is_exact(rows):
-    values = scan_decimals(["\t".join(row) for row in rows], "\t", 2)
+def test_decimals_are_read_to_the_last_bit(rows):
+    text = "gene\ta\tb\n" + "".join(f"G{at}\t{a}\t{b}\n" for at, (a, b) in enumerate(rows))
+    values = read_table(Lines(StringIO(text), "file"), "expression").values.to_numpy()
     assert values.tobytes() == np.array([[float(cell) for cell in row] for row in rows]).tobytes()
-
-
-@settings(max_examples=300)
-@given(st.text("0189.-+eNA\t", max_size=24))
-def test_the_compiled_parser_declines_all_else(row):
-    if (values := scan_decimals([row], "\t", 2)) is not None:
-        np.testing.assert_array_equal(
-            values[0], [np.nan if c in ("", "NA") else float(c) for c in row.split("\t")]
-        )
-
-
-def test_large_files_read_alike_with_the_compiled_parser(read, monkeypatch):
-    text = 'gene\tabout\ta\tb\n"A"\tx\t1.5\tNA\nB\ty\t-2e3\t\n'
-    plain = read(text)
-    monkeypatch.setattr(delimited, "_WORTH_COMPILING", 0)
-    pd.testing.assert_frame_equal(read(text).values, plain.values)
-    pd.testing.assert_frame_equal(read(text).features, plain.features)
 
 
 @st.composite
