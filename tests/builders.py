@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from studyweave.data.build import Study, build_collection
+from studyweave.loading.merging.build import Study, build_collection
 
 
 def collection_of(values, *, study=None, label=None, time=None, event=None, scale="log2", classes=None):

@@ -13,24 +13,19 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    check_array,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-)
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
 from studyweave.data.collection import Array, study_rows
-from studyweave.data.folds import study_fold
 from studyweave.data.scale import InputScale, looks_like_ct, stored_by_sample
 from studyweave.diagnostics.twins import link_twins
 from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.evaluation.experiment import Experiment
 from studyweave.loading.collapse import Collapser
-from studyweave.loading.frames import studies_from_frames
+from studyweave.loading.merging.frames import studies_from_frames
+from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.loading.scales import check_scale
-from studyweave.loading.studies import LoadedStudies
 from studyweave.pipeline.cache import fingerprint
+from studyweave.pipeline.folds import study_fold
 from studyweave.pipeline.model import probability_column
 from studyweave.pipeline.recipe import Choices, build_recipe, check_options_used, check_outcome
 from studyweave.pipeline.stage import Stage

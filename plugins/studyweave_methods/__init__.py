@@ -10,47 +10,47 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 
-from studyweave.api import Method, hookimpl
+from studyweave import api
 
 
-def _methods_in(folder: str) -> Iterator[type[Method]]:
+def _methods_in(folder: str) -> Iterator[type[api.Method]]:
     package = import_module(f"{__name__}.{folder}")
     for found in iter_modules(package.__path__, f"{package.__name__}."):
         for _, member in inspect.getmembers(import_module(found.name), inspect.isclass):
-            if issubclass(member, Method) and member.__module__ == found.name and "name" in vars(member):
+            if issubclass(member, api.Method) and member.__module__ == found.name and "name" in vars(member):
                 yield member
 
 
-@hookimpl
-def studyweave_readers() -> Iterator[type[Method]]:
+@api.hookimpl
+def studyweave_readers() -> Iterator[type[api.Method]]:
     return _methods_in("readers")
 
 
-@hookimpl
-def studyweave_normalizers() -> Iterator[type[Method]]:
+@api.hookimpl
+def studyweave_normalizers() -> Iterator[type[api.Method]]:
     return _methods_in("normalizers")
 
 
-@hookimpl
-def studyweave_integrators() -> Iterator[type[Method]]:
+@api.hookimpl
+def studyweave_integrators() -> Iterator[type[api.Method]]:
     return _methods_in("integrators")
 
 
-@hookimpl
-def studyweave_selectors() -> Iterator[type[Method]]:
+@api.hookimpl
+def studyweave_selectors() -> Iterator[type[api.Method]]:
     return _methods_in("selectors")
 
 
-@hookimpl
-def studyweave_predictors() -> Iterator[type[Method]]:
+@api.hookimpl
+def studyweave_predictors() -> Iterator[type[api.Method]]:
     return _methods_in("predictors")
 
 
-@hookimpl
-def studyweave_evaluators() -> Iterator[type[Method]]:
+@api.hookimpl
+def studyweave_evaluators() -> Iterator[type[api.Method]]:
     return _methods_in("evaluators")
 
 
-@hookimpl
+@api.hookimpl
 def studyweave_recipes() -> Iterator[Path]:
     return (Path(__file__).parent / "recipes").glob("*.toml")

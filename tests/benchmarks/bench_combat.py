@@ -9,7 +9,7 @@ from inmoose.pycombat import pycombat_norm
 from timing import best_of, run_r
 
 from studyweave.api import Context, matrix
-from studyweave.data.build import Study, build_collection
+from studyweave.loading.merging.build import Study, build_collection
 from studyweave_methods.integrators.combat import Combat
 
 SAMPLES, GENES, STUDIES = 2000, 20_000, 10

@@ -6,7 +6,7 @@ import qnorm
 from timing import best_of
 
 from studyweave.api import Context, matrix
-from studyweave.data.build import Study, build_collection
+from studyweave.loading.merging.build import Study, build_collection
 from studyweave_methods.integrators.distran import DisTran
 
 SAMPLES, GENES = 2000, 20_000

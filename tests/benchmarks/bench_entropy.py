@@ -4,7 +4,7 @@ import numpy as np
 from fimdlp.cppfimdlp import CFImdlp
 from timing import best_of
 
-from studyweave_methods.kernels.discretize import Design
+from studyweave_methods.kernels.contingency.discretize import Design
 
 SAMPLES, GENES = 200, 20_000
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.stats import fisher_exact
 from timing import best_of
 
-from studyweave_methods.kernels.discretize import Design
-from studyweave_methods.kernels.fisher import fisher_test
+from studyweave_methods.kernels.contingency.discretize import Design
+from studyweave_methods.kernels.contingency.fisher import fisher_test
 
 GENES = 20_000
 

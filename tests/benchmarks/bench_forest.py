@@ -7,7 +7,7 @@ import numpy as np
 from timing import best_of, run_r
 
 from studyweave import PanelSelector
-from studyweave_methods.kernels.forest import ForestData, tree_seeds
+from studyweave_methods.kernels.forest.training import ForestData, tree_seeds
 
 JOBS = 2
 RANGER = """

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import studyweave
 from studyweave.data.collection import study_rows
-from studyweave.data.folds import held_out_studies, study_fold
 from studyweave.evaluation.experiment import Experiment
+from studyweave.pipeline.folds import held_out_studies, study_fold
 from studyweave.pipeline.recipe import Choices, build_recipe
 from studyweave.pipeline.stage import Stage
 from studyweave.plugin.registry import registry

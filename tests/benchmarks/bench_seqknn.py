@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from timing import best_of, run_r
 
-from studyweave_methods.kernels.seqknn import impute_sequentially
+from studyweave_methods.normalizers.seqknn.imputation import impute_sequentially
 
 SAMPLES, GENES, MISSING = 60, 10_000, 0.02
 IMPUTE = """

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from timing import best_of, run_r
 
-from studyweave_methods.kernels.cox import cox_screen
+from studyweave_methods.kernels.survival.cox import cox_screen
 
 SAMPLES, GENES = 200, 20_000
 LOOP = """

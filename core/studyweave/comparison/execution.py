@@ -13,10 +13,10 @@ from attrs import evolve, frozen
 from joblib import Parallel, delayed, parallel_config
 
 from studyweave.data.collection import Collection
-from studyweave.data.folds import Fold
 from studyweave.diagnostics.mixing import integration_scores
 from studyweave.errors import StudyweaveError, UnsuitableDataError
 from studyweave.evaluation.experiment import Experiment
+from studyweave.pipeline.folds import Fold
 from studyweave.pipeline.model import transform_new
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage

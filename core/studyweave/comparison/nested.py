@@ -10,8 +10,8 @@ from attrs import frozen
 
 from studyweave.comparison.leaderboard import score
 from studyweave.data.collection import Collection, study_rows, take_samples
-from studyweave.data.folds import Fold, stratified_folds, study_fold, training_rows
 from studyweave.errors import UnsuitableDataError
+from studyweave.pipeline.folds import Fold, stratified_folds, study_fold, training_rows
 from studyweave.plugin.contracts import Evaluator
 
 _INNER_FOLDS = 3

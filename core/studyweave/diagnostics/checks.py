@@ -15,7 +15,7 @@ from studyweave.diagnostics.profiles import evenly, informative_genes, study_pro
 from studyweave.diagnostics.suspects import MISLABELLED, OUTLIER, suspect_samples
 from studyweave.diagnostics.twins import PROFILE_GENES, Twins, link_twins
 from studyweave.errors import name_some
-from studyweave.loading.studies import LoadedStudies
+from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.plugin.contracts import Tables
 from studyweave.results.results import Finding, Severity
 

@@ -9,11 +9,11 @@ import pandas as pd
 from attrs import evolve, field, frozen
 
 from studyweave.data.collection import Array, Collection, class_names, outcome_of
-from studyweave.data.folds import Fold, training_rows
 from studyweave.errors import UnsuitableDataError
 from studyweave.evaluation.covariates import covariate_scores
 from studyweave.pipeline.decision import Decision
 from studyweave.pipeline.fit import Ranking, candidate_genes, rank
+from studyweave.pipeline.folds import Fold, training_rows
 from studyweave.pipeline.model import Model, probability_column, tabulate_calls
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage

@@ -12,20 +12,20 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
-from studyweave.data.build import MOST_FLOAT64_VALUES, Study
 from studyweave.data.collection import gene_names
 from studyweave.errors import Doubt, StudyweaveError, name_some, suggest
-from studyweave.loading.comparison import match_probe_sets
-from studyweave.loading.export import load_netcdf
+from studyweave.loading.collection_file.spec import CollectionSpec, read_spec
 from studyweave.loading.files import Files, table_of
-from studyweave.loading.gene_ids import GeneRules, choose_spellings
-from studyweave.loading.gene_table import pack_aliases, read_aliases, unpack_aliases
-from studyweave.loading.merge import Part, merge_parts
+from studyweave.loading.genes.aliases import pack_aliases, read_aliases, unpack_aliases
+from studyweave.loading.genes.chip_comparison import match_probe_sets
+from studyweave.loading.genes.names import GeneRules, choose_spellings
+from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
+from studyweave.loading.merging.export import load_netcdf
+from studyweave.loading.merging.merge import Part, merge_parts
+from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.loading.one_study import StudyReader
-from studyweave.loading.outcomes import DAYS_IN
-from studyweave.loading.sheets import value_key
-from studyweave.loading.spec import CollectionSpec, read_spec
-from studyweave.loading.studies import LoadedStudies
+from studyweave.loading.samples.outcomes import DAYS_IN
+from studyweave.loading.samples.sheets import value_key
 from studyweave.progress import track
 
 _SUSPICIOUS_TIME_RATIO = 8

@@ -14,10 +14,10 @@ from studyweave.data.collection import Array
 from studyweave.data.scale import InputScale
 from studyweave.loading.collapse import Collapser
 from studyweave.loading.files import Files, read_file, table_of
-from studyweave.loading.gene_ids import GeneRules
-from studyweave.loading.gene_table import unpack_aliases
+from studyweave.loading.genes.aliases import unpack_aliases
+from studyweave.loading.genes.names import GeneRules
+from studyweave.loading.genes.probes import ProbeTable, find_genes
 from studyweave.loading.orientation import orient
-from studyweave.loading.probes import ProbeTable, find_genes
 from studyweave.loading.scales import check_samples, store
 
 

@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
-from studyweave.data.build import MOST_FLOAT64_VALUES, Study
 from studyweave.errors import StudyweaveError
 from studyweave.loading.collapse import Collapser
+from studyweave.loading.collection_file.spec import CollectionSpec, StudySpec
 from studyweave.loading.files import Files, table_of
-from studyweave.loading.gene_ids import GeneRules, Naming
+from studyweave.loading.genes.names import GeneRules, Naming
+from studyweave.loading.genes.probes import ProbeTable, find_genes
 from studyweave.loading.geo import is_accession
-from studyweave.loading.merge import Part, measured_genes
+from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
+from studyweave.loading.merging.merge import Part, measured_genes
 from studyweave.loading.orientation import orient
-from studyweave.loading.probes import ProbeTable, find_genes
-from studyweave.loading.samples import annotations_of, average_replicates, choose_samples, patients_of
+from studyweave.loading.samples.choice import annotations_of, average_replicates, choose_samples, patients_of
+from studyweave.loading.samples.sheets import join_sheets
 from studyweave.loading.scales import check_samples, store, study_scale
-from studyweave.loading.sheets import join_sheets
-from studyweave.loading.spec import CollectionSpec, StudySpec
 from studyweave.plugin.contracts import Reading
 
 

@@ -17,9 +17,9 @@ from studyweave.data.collection import (
     study_rows,
     take_samples,
 )
-from studyweave.data.folds import Fold, held_out_studies, stratified_folds, training_rows
 from studyweave.errors import UnsuitableDataError
 from studyweave.pipeline.fit import candidate_genes, rank
+from studyweave.pipeline.folds import Fold, held_out_studies, stratified_folds, training_rows
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage
 from studyweave.pipeline.steps import Setting

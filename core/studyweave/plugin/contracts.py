@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from studyweave.data.folds import Fold
     from studyweave.evaluation.experiment import Experiment
+    from studyweave.pipeline.folds import Fold
 
 T = TypeVar("T")
 State: TypeAlias = "xr.Dataset"

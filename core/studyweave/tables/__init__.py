@@ -1,4 +1,5 @@
-"""Opening files and reading tables. Reader plugins may use every module here.
+"""Opening files and reading tables. Reader plugins may use the names that __init__.pyi lists."""
 
-The package itself imports nothing, so import the module you need where you use it.
-"""
+from studyweave.lazy import names_from_stub
+
+__getattr__, __dir__, __all__ = names_from_stub(__name__, __file__)

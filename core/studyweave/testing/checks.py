@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from studyweave.data.collection import Array, Collection, gene_names, matrix
-from studyweave.data.folds import held_out_studies
 from studyweave.errors import StudyweaveError
 from studyweave.evaluation.experiment import Experiment
+from studyweave.pipeline.folds import held_out_studies
 from studyweave.pipeline.model_file import load_model, write_model
 from studyweave.pipeline.recipe import Choices, build_recipe
 from studyweave.pipeline.stage import Stage

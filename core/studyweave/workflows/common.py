@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 import xarray as xr
 from joblib import cpu_count
 
-from studyweave.data.build import check_collection
 from studyweave.data.collection import Collection, outcome_of, study_rows
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.loading.collection import load_collection
-from studyweave.loading.studies import LoadedStudies
+from studyweave.loading.merging.build import check_collection
+from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.pipeline.model import Model
 from studyweave.pipeline.recipe import check_outcome, set_options
 from studyweave.plugin.contracts import Evaluator, Tables

@@ -15,12 +15,12 @@ from studyweave.comparison.grid import Cell, Grid
 from studyweave.comparison.leaderboard import leaderboard, panel_overlap, score
 from studyweave.comparison.store import Store
 from studyweave.data.collection import Collection, outcome_of
-from studyweave.data.folds import Fold
 from studyweave.diagnostics.checks import examine
 from studyweave.errors import name_some
 from studyweave.evaluation.experiment import Experiment, merge_tables
 from studyweave.evaluation.validation import COLUMNS, main_metric, summarize, validation_table
 from studyweave.pipeline.cache import fingerprint, state_fingerprint
+from studyweave.pipeline.folds import Fold
 from studyweave.pipeline.model import strongest_need
 from studyweave.pipeline.recipe import Choices, check_options_used, describe_method
 from studyweave.pipeline.stage import Stage

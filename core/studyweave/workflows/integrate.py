@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from studyweave.data.collection import VARIABLES, Collection, matrix, outcome_of
-from studyweave.loading.export import matrix_writer, write_matrix
-from studyweave.loading.studies import SETTINGS
+from studyweave.loading.merging.export import matrix_writer, write_matrix
+from studyweave.loading.merging.studies import SETTINGS
 from studyweave.pipeline.fit import candidate_genes, prepare
 from studyweave.pipeline.recipe import Choices, build_recipe, check_options_used, check_outcome
 from studyweave.pipeline.stage import Stage

@@ -10,7 +10,6 @@ import pandas as pd
 from attrs import evolve
 
 from studyweave.data.collection import Collection, outcome_of, study_rows
-from studyweave.data.folds import study_fold
 from studyweave.diagnostics.checks import examine
 from studyweave.diagnostics.novelty import describe_training
 from studyweave.diagnostics.overview import before_and_after, panel_expression
@@ -18,9 +17,10 @@ from studyweave.diagnostics.profiles import evenly
 from studyweave.errors import NoPanelError, UnsuitableDataError
 from studyweave.evaluation.experiment import Experiment, merge_tables
 from studyweave.evaluation.stability import effects_by_study, selection_frequency
-from studyweave.loading.gene_sets import read_gene_sets
-from studyweave.loading.studies import LoadedStudies
+from studyweave.loading.genes.gene_sets import read_gene_sets
+from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.pipeline.fit import prepare
+from studyweave.pipeline.folds import study_fold
 from studyweave.pipeline.model import Model, strongest_need
 from studyweave.pipeline.recipe import Choices, build_recipe, check_options_used, describe_method
 from studyweave.pipeline.stage import Stage

@@ -11,7 +11,7 @@ from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.evaluation.covariates import added_value
 from studyweave.evaluation.survival import risk_groups, survival_curves
 from studyweave.evaluation.validation import summarize, validation_table
-from studyweave.loading.studies import LoadedStudies
+from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.plugin.contracts import Tables
 from studyweave.results.results import Finding
 

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from studyweave.data.build import MOST_FLOAT64_VALUES, Study, build_collection
 from studyweave.data.collection import (
     Array,
     Collection,
@@ -21,6 +20,7 @@ from studyweave.data.collection import (
     study_rows,
 )
 from studyweave.errors import StudyweaveError
+from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study, build_collection
 from studyweave.results.files import publish
 from studyweave.tables.write import write_table
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from studyweave.loading.starter import draft_collection
+from studyweave.loading.collection_file.starter import draft_collection
 from studyweave.results.files import check_file_writable, write_file
 
 

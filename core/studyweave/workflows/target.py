@@ -8,11 +8,11 @@ import numpy as np
 from attrs import evolve
 
 from studyweave.data.collection import gene_names, study_rows
-from studyweave.data.folds import study_fold
 from studyweave.errors import StudyweaveError, UnsuitableDataError, name_some
 from studyweave.evaluation.experiment import Experiment
+from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.loading.new_samples import load_new_samples
-from studyweave.loading.studies import LoadedStudies
+from studyweave.pipeline.folds import study_fold
 from studyweave.results.results import Finding
 
 # A list this short that holds this much of the studies' own best genes is no platform's catalogue.

@@ -10,12 +10,12 @@ import pandas as pd
 from attrs import evolve
 
 from studyweave.data.collection import Collection, gene_names, matrix, outcome_of, study_rows
-from studyweave.data.folds import Fold
 from studyweave.diagnostics.checks import outcome_counts, study_table
 from studyweave.diagnostics.novelty import seen_in_training
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.evaluation.experiment import with_truth
 from studyweave.evaluation.stability import effects_by_study
+from studyweave.pipeline.folds import Fold
 from studyweave.pipeline.model import Model
 from studyweave.pipeline.model_file import load_model
 from studyweave.pipeline.recipe import Rules

@@ -8,31 +8,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import (
-    Array,
-    Collection,
-    Evaluator,
-    Fold,
-    Tables,
-    class_names,
-    outcome_of,
-    study_fold,
-    study_rows,
-    take_samples,
-    without_outcomes,
-)
+from studyweave import api
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from studyweave.api import Experiment
 
 _COMBINED = "combined"
 _LEFT_OUT = "left out"
 
 
 @frozen
-class AsPublished(Evaluator):
+class AsPublished(api.Evaluator):
     """Prepare and select with every label, then let each study predict the others. Optimistic.
 
     It reproduces the layout of Jiang's Tables 1 and 2 in as_published.tsv: for each nested panel, the
@@ -43,10 +30,10 @@ class AsPublished(Evaluator):
     name = "as-published"
     optimistic = True
 
-    def folds(self, collection: Collection, seed: int) -> list[Fold]:
-        return [study_fold(collection, list(study_rows(collection)), [])]
+    def folds(self, collection: api.Collection, seed: int) -> list[api.Fold]:
+        return [api.study_fold(collection, list(api.study_rows(collection)), [])]
 
-    def evaluate(self, experiment: Experiment, fold: Fold) -> Tables:
+    def evaluate(self, experiment: api.Experiment, fold: api.Fold) -> api.Tables:
         import pandas as pd
 
         trained = experiment.train(fold)
@@ -69,39 +56,41 @@ class AsPublished(Evaluator):
         return {"predictions": predictions, "as_published": _paper_layout(predictions, panel)}
 
 
-def left_out_tests(experiment: Experiment, prepared: Collection, rows: Array) -> Iterator[pd.DataFrame]:
+def left_out_tests(
+    experiment: api.Experiment, prepared: api.Collection, rows: api.Array
+) -> Iterator[pd.DataFrame]:
     """The predictor's own out-of-bag or leave-one-out results, in each study and in all combined."""
-    spans = {name: np.arange(span.start, span.stop) for name, span in study_rows(prepared).items()}
+    spans = {name: np.arange(span.start, span.stop) for name, span in api.study_rows(prepared).items()}
     for name, own in (spans | {_COMBINED: np.arange(len(rows))} if len(spans) > 1 else spans).items():
-        training = take_samples(prepared, own)
+        training = api.take_samples(prepared, own)
         if _can_train(training):
             scores = experiment.recipe.predictor.apply_left_out(training, experiment.context(training))
             if scores is not None:
-                fold = Fold(rows[own], rows[own], name)
+                fold = api.Fold(rows[own], rows[own], name)
                 table = experiment.tabulate(scores, _classes(training), fold, prepared.sizes["gene"])
                 yield table.assign(study=name, setting=_LEFT_OUT, chosen=False)
 
 
-def _across_studies(experiment: Experiment, prepared: Collection) -> Iterator[pd.DataFrame]:
-    predictor, studies = experiment.recipe.predictor, list(study_rows(prepared))
+def _across_studies(experiment: api.Experiment, prepared: api.Collection) -> Iterator[pd.DataFrame]:
+    predictor, studies = experiment.recipe.predictor, list(api.study_rows(prepared))
     for train in studies if len(studies) > 1 else []:
-        training = take_samples(prepared, study_fold(prepared, [train], []).train)
+        training = api.take_samples(prepared, api.study_fold(prepared, [train], []).train)
         if not _can_train(training):
             continue
         state = predictor.fit(training, experiment.context(training))
-        for fold in (study_fold(prepared, [train], [test]) for test in studies if test != train):
-            scores = predictor.apply(state, without_outcomes(prepared.isel(sample=fold.test)))
+        for fold in (api.study_fold(prepared, [train], [test]) for test in studies if test != train):
+            scores = predictor.apply(state, api.without_outcomes(prepared.isel(sample=fold.test)))
             yield experiment.tabulate(scores, _classes(training), fold, prepared.sizes["gene"])
 
 
-def _classes(training: Collection) -> list[str]:
-    return class_names(training) if outcome_of(training) == "classes" else []
+def _classes(training: api.Collection) -> list[str]:
+    return api.class_names(training) if api.outcome_of(training) == "classes" else []
 
 
-def _can_train(training: Collection) -> bool:
+def _can_train(training: api.Collection) -> bool:
     return (
         len(_classes(training)) > 1
-        if outcome_of(training) == "classes"
+        if api.outcome_of(training) == "classes"
         else bool(training["event"].sum() > 1)
     )
 

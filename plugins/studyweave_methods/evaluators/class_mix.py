@@ -2,30 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from attrs import evolve, frozen
 from attrs.validators import and_, deep_iterable, ge, le, min_len
 
-from studyweave.api import (
-    Array,
-    Collection,
-    Evaluator,
-    Fold,
-    Tables,
-    UnsuitableDataError,
-    class_codes,
-    held_out_studies,
-    option,
-)
-
-if TYPE_CHECKING:
-    from studyweave.api import Experiment
+from studyweave import api
 
 
 @frozen
-class ClassMix(Evaluator):
+class ClassMix(api.Evaluator):
     """Leave one study out, then test cohorts drawn from it with each share of disease, down to one class.
 
     A method that centres genes within the new cohort does well near the training mix and fails at the ends.
@@ -34,21 +19,21 @@ class ClassMix(Evaluator):
     name = "class-mix"
     outcomes = ("classes",)
     min_studies = 2
-    shares: tuple[float, ...] = option(
+    shares: tuple[float, ...] = api.option(
         (0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0),
         "Shares of the cohort outside the reference class.",
         deep_iterable(and_(ge(0), le(1)), min_len(1)),
     )
-    repeats: int = option(3, "Cohorts drawn at each mixed share.", ge(1))
+    repeats: int = api.option(3, "Cohorts drawn at each mixed share.", ge(1))
 
-    def folds(self, collection: Collection, seed: int) -> list[Fold]:
-        return held_out_studies(collection)
+    def folds(self, collection: api.Collection, seed: int) -> list[api.Fold]:
+        return api.held_out_studies(collection)
 
-    def evaluate(self, experiment: Experiment, fold: Fold) -> Tables:
+    def evaluate(self, experiment: api.Experiment, fold: api.Fold) -> api.Tables:
         import pandas as pd
 
         model = experiment.train(fold).model
-        is_case = class_codes(experiment.collection)[fold.test] > 0
+        is_case = api.class_codes(experiment.collection)[fold.test] > 0
         rng = np.random.default_rng(experiment.seed)
         tests = []
         for share in self.shares:
@@ -58,11 +43,11 @@ class ClassMix(Evaluator):
                     (test,) = experiment.predict([model], evolve(fold, test=cohort, repeat=repeat))
                     tests.append(test.assign(setting=f"disease share {share:g}", chosen=False))
         if not tests:
-            raise UnsuitableDataError("The study is too small for a cohort at any of the shares.")
+            raise api.UnsuitableDataError("The study is too small for a cohort at any of the shares.")
         return {"predictions": pd.concat(tests, ignore_index=True)}
 
 
-def _draw(cases: Array, controls: Array, share: float, rng: np.random.Generator) -> Array:
+def _draw(cases: api.Array, controls: api.Array, share: float, rng: np.random.Generator) -> api.Array:
     """The largest cohort with about this share of cases, or none if a class that it needs is absent."""
     wanted = [(cases, share), (controls, 1 - share)]
     size = min(len(rows) / part for rows, part in wanted if part)

@@ -3,20 +3,11 @@
 from attrs import frozen
 from attrs.validators import ge
 
-from studyweave.api import (
-    Collection,
-    Evaluator,
-    Fold,
-    held_out_studies,
-    option,
-    stratified_folds,
-    study_fold,
-    study_rows,
-)
+from studyweave import api
 
 
 @frozen
-class LeaveOneStudyOut(Evaluator):
+class LeaveOneStudyOut(api.Evaluator):
     """Train on all studies but one and test on that one, for each study in turn.
 
     The closest estimate of how the final model will do in another lab.
@@ -25,12 +16,12 @@ class LeaveOneStudyOut(Evaluator):
     name = "leave-one-study-out"
     min_studies = 2
 
-    def folds(self, collection: Collection, seed: int) -> list[Fold]:
-        return held_out_studies(collection)
+    def folds(self, collection: api.Collection, seed: int) -> list[api.Fold]:
+        return api.held_out_studies(collection)
 
 
 @frozen
-class CrossStudy(Evaluator):
+class CrossStudy(api.Evaluator):
     """Train on each study alone and test on each other one.
 
     Shows which studies transfer to which. It understates a model fitted on all of them.
@@ -39,26 +30,28 @@ class CrossStudy(Evaluator):
     name = "cross-study"
     min_studies = 2
 
-    def folds(self, collection: Collection, seed: int) -> list[Fold]:
+    def folds(self, collection: api.Collection, seed: int) -> list[api.Fold]:
         return study_pairs(collection)
 
 
 @frozen
-class CrossValidation(Evaluator):
+class CrossValidation(api.Evaluator):
     """Stratified folds that keep each patient's samples together.
 
     The fallback for a single study. It says nothing about another lab or platform.
     """
 
     name = "cross-validation"
-    n_folds: int = option(5, "Number of folds.", ge(2))
-    repeats: int = option(1, "How often to deal the folds anew.", ge(1))
+    n_folds: int = api.option(5, "Number of folds.", ge(2))
+    repeats: int = api.option(1, "How often to deal the folds anew.", ge(1))
 
-    def folds(self, collection: Collection, seed: int) -> list[Fold]:
-        deals = (stratified_folds(collection, self.n_folds, seed, r) for r in range(self.repeats))
+    def folds(self, collection: api.Collection, seed: int) -> list[api.Fold]:
+        deals = (api.stratified_folds(collection, self.n_folds, seed, r) for r in range(self.repeats))
         return [fold for deal in deals for fold in deal]
 
 
-def study_pairs(collection: Collection) -> list[Fold]:
-    studies = list(study_rows(collection))
-    return [study_fold(collection, [train], [test]) for train in studies for test in studies if test != train]
+def study_pairs(collection: api.Collection) -> list[api.Fold]:
+    studies = list(api.study_rows(collection))
+    return [
+        api.study_fold(collection, [train], [test]) for train in studies for test in studies if test != train
+    ]

@@ -8,32 +8,19 @@ import numpy as np
 from attrs import frozen
 from attrs.validators import deep_iterable, ge, min_len
 
-from studyweave.api import (
-    Collection,
-    Evaluator,
-    Fold,
-    Tables,
-    UnsuitableDataError,
-    held_out_studies,
-    option,
-    stratified_folds,
-    study_fold,
-    study_rows,
-    track,
-)
+from studyweave import api
 from studyweave_methods.evaluators.as_published import left_out_tests
 from studyweave_methods.evaluators.held_out import study_pairs
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from studyweave.api import Experiment, Ranking
 
 _FOLDS_IN_ONE_STUDY = 5
 
 
 @frozen
-class PanelSize(Evaluator):
+class PanelSize(api.Evaluator):
     """Held-out performance of the top genes at each panel size.
 
     Also gives the out-of-bag error within each study and in all combined (Kim's Figure 1), under the setting
@@ -42,22 +29,24 @@ class PanelSize(Evaluator):
     """
 
     name = "panel-size"
-    sizes: tuple[int, ...] = option(
+    sizes: tuple[int, ...] = api.option(
         (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100), "Panel sizes to test.", deep_iterable(ge(1), min_len(1))
     )
-    design: Literal["leave-one-study-out", "cross-study"] = option(
+    design: Literal["leave-one-study-out", "cross-study"] = api.option(
         "leave-one-study-out", "Which studies train. A single study is cross-validated."
     )
 
-    def folds(self, collection: Collection, seed: int) -> list[Fold]:
-        studies = list(study_rows(collection))
+    def folds(self, collection: api.Collection, seed: int) -> list[api.Fold]:
+        studies = list(api.study_rows(collection))
         if len(studies) == 1:
-            tests = stratified_folds(collection, _FOLDS_IN_ONE_STUDY, seed)
+            tests = api.stratified_folds(collection, _FOLDS_IN_ONE_STUDY, seed)
         else:
-            tests = study_pairs(collection) if self.design == "cross-study" else held_out_studies(collection)
-        return [*tests, study_fold(collection, studies, [])]
+            tests = (
+                study_pairs(collection) if self.design == "cross-study" else api.held_out_studies(collection)
+            )
+        return [*tests, api.study_fold(collection, studies, [])]
 
-    def evaluate(self, experiment: Experiment, fold: Fold) -> Tables:
+    def evaluate(self, experiment: api.Experiment, fold: api.Fold) -> api.Tables:
         import pandas as pd
 
         ranking = experiment.rank(fold).quietly()
@@ -65,11 +54,11 @@ class PanelSize(Evaluator):
             n for n in set(self.sizes) if experiment.recipe.predictor.min_genes <= n <= ranking.available
         )
         if not sizes:
-            raise UnsuitableDataError(
+            raise api.UnsuitableDataError(
                 f"Only {ranking.available} genes are available, fewer than any size asked for."
             )
         tests: list[pd.DataFrame] = []
-        for repeat, order in enumerate(track(self._orders(ranking, experiment.seed), self.name)):
+        for repeat, order in enumerate(api.track(self._orders(ranking, experiment.seed), self.name)):
             panels = [order[:size] for size in sizes]
             if len(fold.test):
                 found = experiment.predict([ranking.model(panel) for panel in panels], fold)
@@ -81,7 +70,7 @@ class PanelSize(Evaluator):
             tests += [test.assign(repeat=repeat, chosen=False) for test in found]
         return {"predictions": pd.concat(tests, ignore_index=True)} if tests else {}
 
-    def _orders(self, ranking: Ranking, seed: int) -> list[list[str]]:
+    def _orders(self, ranking: api.Ranking, seed: int) -> list[list[str]]:
         return [ranking.top(max(self.sizes))]
 
 
@@ -90,8 +79,8 @@ class RandomGenes(PanelSize):
     """The panel-size experiment with genes drawn at random: the baseline that a selector must beat."""
 
     name = "random-genes"
-    repeats: int = option(10, "Random gene sets of each size. The paper drew 500.", ge(1))
+    repeats: int = api.option(10, "Random gene sets of each size. The paper drew 500.", ge(1))
 
-    def _orders(self, ranking: Ranking, seed: int) -> list[list[str]]:
+    def _orders(self, ranking: api.Ranking, seed: int) -> list[list[str]]:
         genes, rng = np.sort(ranking.selection.genes["gene"].to_numpy()), np.random.default_rng(seed)
         return [rng.permutation(genes)[: max(self.sizes)].tolist() for _ in range(self.repeats)]

@@ -6,26 +6,15 @@ from typing import TYPE_CHECKING
 
 from attrs import frozen
 
-from studyweave.api import (
-    Collection,
-    Evaluator,
-    Fold,
-    Tables,
-    UnsuitableDataError,
-    held_out_studies,
-    study_fold,
-    study_rows,
-)
+from studyweave import api
 from studyweave_methods.evaluators.held_out import study_pairs
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from studyweave.api import Experiment
-
 
 @frozen
-class SingleVsCombined(Evaluator):
+class SingleVsCombined(api.Evaluator):
     """Test each study with a model from each other study alone, and from their combination.
 
     The combination needs three studies. combination_genes.tsv gives each gene of the panel from all studies
@@ -35,12 +24,12 @@ class SingleVsCombined(Evaluator):
     name = "single-vs-combined"
     min_studies = 2
 
-    def folds(self, collection: Collection, seed: int) -> list[Fold]:
-        studies = list(study_rows(collection))
-        combined = held_out_studies(collection) if len(studies) > 2 else []
-        return [*study_pairs(collection), *combined, study_fold(collection, studies, [])]
+    def folds(self, collection: api.Collection, seed: int) -> list[api.Fold]:
+        studies = list(api.study_rows(collection))
+        combined = api.held_out_studies(collection) if len(studies) > 2 else []
+        return [*study_pairs(collection), *combined, api.study_fold(collection, studies, [])]
 
-    def evaluate(self, experiment: Experiment, fold: Fold) -> Tables:
+    def evaluate(self, experiment: api.Experiment, fold: api.Fold) -> api.Tables:
         if not len(fold.test):
             return {"combination_genes": _combination_genes(experiment, fold)}
         (predictions,) = experiment.predict([experiment.train(fold).model], fold)
@@ -50,16 +39,16 @@ class SingleVsCombined(Evaluator):
         }
 
 
-def _combination_genes(experiment: Experiment, everything: Fold) -> pd.DataFrame:
+def _combination_genes(experiment: api.Experiment, everything: api.Fold) -> pd.DataFrame:
     import pandas as pd
 
     model = experiment.train(everything).model
     panel = pd.Index(model.panel, name="gene")
     table = pd.DataFrame({"rank": range(1, len(panel) + 1), "only_in_combination": True}, panel)
-    for study in study_rows(experiment.collection):
+    for study in api.study_rows(experiment.collection):
         try:
-            ranking = experiment.rank(study_fold(experiment.collection, [study], []), len(panel))
-        except UnsuitableDataError:
+            ranking = experiment.rank(api.study_fold(experiment.collection, [study], []), len(panel))
+        except api.UnsuitableDataError:
             continue
         # A study's own extra genes would push the shared ones down its ranking.
         genes = ranking.selection.genes["gene"]

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import Collection, Context, Integrator, State, make_state, matrix, option, with_values
+from studyweave import api
 from studyweave_methods.kernels.transfer import format_1
 from studyweave_methods.kernels.transfer.baseline import Regressors, remove_baseline
 from studyweave_methods.kernels.transfer.constants import CONSTANTS
@@ -15,7 +15,7 @@ from studyweave_methods.kernels.transfer.knowledge import knowledge_of
 
 
 @frozen
-class Baseline(Integrator):
+class Baseline(api.Integrator):
     """Replace a sample's platform baseline, estimated from that sample alone, by the average training study's.
 
     The sample is regressed, across all its genes, on each training study's gene levels and standard deviations.
@@ -28,15 +28,15 @@ class Baseline(Integrator):
     name = "baseline"
     accepts_gaps = True
 
-    move_training: bool = option(
+    move_training: bool = api.option(
         True, "Move the training samples too. The `transfer` methods need to see the studies as they were."
     )
 
-    def fit(self, training: Collection, context: Context) -> State:
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
         known = knowledge_of(context)
         regressors, is_known = known.baselines.regressors, known.summary.measures.mean(axis=0) >= 0.5
         with_drift = known.platform_variance / known.pooled.usual_variance
-        return make_state(
+        return api.make_state(
             regressors=(("regressor", "gene"), regressors.rows),
             ridge=("regressor", regressors.ridge),
             n_baseline=regressors.n_baseline,
@@ -45,16 +45,16 @@ class Baseline(Integrator):
             level=("gene", known.baselines.level),
         )
 
-    def apply(self, state: State, new: Collection) -> Collection:
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
         regressors = Regressors(state["regressors"].values, state["ridge"].values, int(state["n_baseline"]))
         gain = format_1.baseline_gain
         if "expected_variance" in state:
             gain = partial(_gain, *state["expected_variance"].values.tolist())
-        values = remove_baseline(matrix(new), regressors, state["variance"].values, gain)
+        values = remove_baseline(api.matrix(new), regressors, state["variance"].values, gain)
         values += state["level"].values
-        return with_values(new, values)
+        return api.with_values(new, values)
 
-    def apply_training(self, state: State, training: Collection) -> Collection | None:
+    def apply_training(self, state: api.State, training: api.Collection) -> api.Collection | None:
         return None if self.move_training else training
 
 

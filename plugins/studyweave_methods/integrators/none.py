@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from attrs import frozen
 
-from studyweave.api import Collection, Integrator, State
+from studyweave import api
 
 
 @frozen
-class NoIntegration(Integrator):
+class NoIntegration(api.Integrator):
     """Pool the studies as they are, on the log2 scale."""
 
     name = "none"
     accepts_gaps = True
     reads_array = False
 
-    def apply(self, state: State, new: Collection) -> Collection:
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
         return new

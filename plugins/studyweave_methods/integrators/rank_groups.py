@@ -8,18 +8,8 @@ from typing import Literal
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import (
-    Array,
-    Collection,
-    Context,
-    Integrator,
-    State,
-    make_state,
-    matrix,
-    option,
-    with_values,
-)
-from studyweave_methods.kernels.discretize import (
+from studyweave import api
+from studyweave_methods.kernels.contingency.discretize import (
     Design,
     Rule,
     cuts_at_shares,
@@ -32,7 +22,7 @@ from studyweave_methods.kernels.discretize import (
 UNCUT = "uncut"
 
 
-class _Discretizer(Integrator):
+class _Discretizer(api.Integrator):
     """Training studies are cut with their labels. A new cohort is cut at the same quantiles, without."""
 
     needs = "cohort"
@@ -48,27 +38,27 @@ class _Discretizer(Integrator):
     def rule(self) -> Rule:
         raise NotImplementedError
 
-    def fit(self, training: Collection, context: Context) -> State:
-        values, design = matrix(training), Design.of(training)
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
+        values, design = api.matrix(training), Design.of(training)
         sizes = design.counts.sum(axis=1)
         shares = [
             _pool_cuts(design.cuts(design.ranks(values[:, genes]), self.rule), sizes, self.rule)
             for genes in design.blocks(values.shape[1])
         ]
-        return make_state(shares=(("gene", "cut"), stack_padded(shares, 1.0)))
+        return api.make_state(shares=(("gene", "cut"), stack_padded(shares, 1.0)))
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        values = matrix(new)
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        values = api.matrix(new)
         groups = groups_at(rank_columns(values), cuts_at_shares(state["shares"].values, len(values)))
-        return with_values(new, groups.T.astype(values.dtype, order="C"))
+        return api.with_values(new, groups.T.astype(values.dtype, order="C"))
 
-    def apply_training(self, state: State, training: Collection) -> Collection:
-        values, design = matrix(training), Design.of(training)
+    def apply_training(self, state: api.State, training: api.Collection) -> api.Collection:
+        values, design = api.matrix(training), Design.of(training)
         groups = np.empty_like(values)
         for genes in design.blocks(values.shape[1]):
             groups[:, genes] = np.hstack(design.groups(design.ranks(values[:, genes]), self.rule)).T
         uncut = ("sample", "gene"), values, {"rule": self.rule}
-        return with_values(training, groups).assign({UNCUT: uncut})
+        return api.with_values(training, groups).assign({UNCUT: uncut})
 
 
 @frozen
@@ -82,7 +72,7 @@ class RankContingency(_Discretizer):
 
     name = "rank-contingency"
 
-    groups: Literal["class-sizes", "equal"] = option("class-sizes", "The sizes of the groups")
+    groups: Literal["class-sizes", "equal"] = api.option("class-sizes", "The sizes of the groups")
 
     @property
     def rule(self) -> Rule:
@@ -105,7 +95,7 @@ class MinimalEntropy(_Discretizer):
         return "entropy"
 
 
-def _pool_cuts(cuts: Sequence[Array], sizes: Array, rule: Rule) -> Array:
+def _pool_cuts(cuts: Sequence[api.Array], sizes: api.Array, rule: Rule) -> api.Array:
     """One set of quantiles per gene from the studies' cuts, each study weighing as its size."""
     shares = stack_padded([own / size for own, size in zip(cuts, sizes, strict=True)], 1.0)
     shares = shares.reshape(len(sizes), -1, shares.shape[1])
@@ -114,5 +104,5 @@ def _pool_cuts(cuts: Sequence[Array], sizes: Array, rule: Rule) -> Array:
         n_cuts = (shares < 1).sum(axis=2)
         support = [(weights * (n_cuts == count)).sum(axis=0) for count in range(1, shares.shape[2] + 1)]
         weights = weights * ((n_cuts == 1 + np.argmax(support, axis=0)) | ~n_cuts.any(axis=0))
-    pooled: Array = (shares * weights[:, :, None]).sum(axis=0) / weights.sum(axis=0)[:, None]
+    pooled: api.Array = (shares * weights[:, :, None]).sum(axis=0) / weights.sum(axis=0)[:, None]
     return pooled

@@ -5,18 +5,7 @@ from __future__ import annotations
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import (
-    Collection,
-    Context,
-    Integrator,
-    State,
-    UnsuitableDataError,
-    make_state,
-    matrix,
-    name_some,
-    study_rows,
-    with_values,
-)
+from studyweave import api
 from studyweave_methods.kernels.regression import summarize
 
 ONE_CLASS_CAUTION = (
@@ -25,23 +14,23 @@ ONE_CLASS_CAUTION = (
 )
 
 
-def refuse_lone_samples(training: Collection, method: str, mend: str) -> None:
-    lone = [name for name, rows in study_rows(training).items() if rows.stop - rows.start < 2]
+def refuse_lone_samples(training: api.Collection, method: str, mend: str) -> None:
+    lone = [name for name, rows in api.study_rows(training).items() if rows.stop - rows.start < 2]
     if lone:
-        raise UnsuitableDataError(
-            f"{method} cannot estimate a study's effect from one sample: {name_some(lone)}. {mend}"
+        raise api.UnsuitableDataError(
+            f"{method} cannot estimate a study's effect from one sample: {api.name_some(lone)}. {mend}"
         )
 
 
-class _WithinStudy(Integrator):
+class _WithinStudy(api.Integrator):
     needs = "cohort"
     min_cohort = 2
     reads_array = False
     caution = ONE_CLASS_CAUTION
 
-    def fit(self, training: Collection, context: Context) -> State:
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
         refuse_lone_samples(training, self.name, "Leave it out, or use the normalizer frozen-quantile.")
-        return make_state()
+        return api.make_state()
 
 
 @frozen
@@ -50,10 +39,10 @@ class Centre(_WithinStudy):
 
     name = "centre"
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        values = matrix(new)
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        values = api.matrix(new)
         sums = summarize(values)
-        return with_values(new, (values - sums.mean.astype(values.dtype)) * (sums.squares > 0))
+        return api.with_values(new, (values - sums.mean.astype(values.dtype)) * (sums.squares > 0))
 
 
 @frozen
@@ -65,8 +54,8 @@ class ZScore(_WithinStudy):
 
     name = "z-score"
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        values = matrix(new)
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        values = api.matrix(new)
         sums = summarize(values)
         spread = np.where(sums.squares > 0, np.sqrt(sums.squares / (len(values) - 1)), np.inf)
-        return with_values(new, (values - sums.mean.astype(values.dtype)) / spread.astype(values.dtype))
+        return api.with_values(new, (values - sums.mean.astype(values.dtype)) / spread.astype(values.dtype))

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import Array, Collection, Context, Normalizer, State, make_state, matrix, with_values
+from studyweave import api
 from studyweave_methods.kernels.columns import column_medians
-from studyweave_methods.kernels.quantile_normalization import normalize_quantiles
-from studyweave_methods.kernels.quantiles import map_to_reference, mean_quantiles, score_ranks
+from studyweave_methods.kernels.distributions.normalization import normalize_quantiles
+from studyweave_methods.kernels.distributions.quantiles import map_to_reference, mean_quantiles, score_ranks
 
 
 @frozen
-class ArrayScale(Normalizer):
+class ArrayScale(api.Normalizer):
     """Scale each study's arrays to one median absolute log value, the geometric mean of their own.
 
     This is limma's `normalizeBetweenArrays(method = "scale")`, for log ratios and for positive log
@@ -23,18 +23,18 @@ class ArrayScale(Normalizer):
     needs = "cohort"
     accepts_gaps = True
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        values = matrix(new)
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        values = api.matrix(new)
         medians = column_medians(np.abs(values).T)
         usable = medians > 0
         if not usable.any():
             return new
         factors = np.where(usable, medians / np.exp(np.log(medians[usable]).mean()), 1)
-        return with_values(new, values / factors[:, None].astype(values.dtype))
+        return api.with_values(new, values / factors[:, None].astype(values.dtype))
 
 
 @frozen
-class Quantile(Normalizer):
+class Quantile(api.Normalizer):
     """Give each study's arrays their mean distribution, as limma's `normalizeQuantiles` does.
 
     Each study keeps a distribution of its own. For one distribution over all studies, use `frozen-quantile`.
@@ -44,12 +44,12 @@ class Quantile(Normalizer):
     needs = "cohort"
     accepts_gaps = True
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        return with_values(new, normalize_quantiles(matrix(new)))
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        return api.with_values(new, normalize_quantiles(api.matrix(new)))
 
 
 @frozen
-class FrozenQuantile(Normalizer):
+class FrozenQuantile(api.Normalizer):
     """Give every sample, new ones too, the mean distribution of all training samples.
 
     On the training samples this is limma's `normalizeQuantiles` of the merged matrix. A sample with gaps or
@@ -59,22 +59,24 @@ class FrozenQuantile(Normalizer):
     name = "frozen-quantile"
     accepts_gaps = True
 
-    def fit(self, training: Collection, context: Context) -> State:
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
         references, counts = zip(*context.per_study(_study_distribution).values(), strict=True)
         total = sum(reference * count for reference, count in zip(references, counts, strict=True) if count)
-        return make_state(reference=("quantile", np.zeros(len(references[0])) + total / max(sum(counts), 1)))
+        return api.make_state(
+            reference=("quantile", np.zeros(len(references[0])) + total / max(sum(counts), 1))
+        )
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        return with_values(new, map_to_reference(matrix(new), state["reference"].values))
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        return api.with_values(new, map_to_reference(api.matrix(new), state["reference"].values))
 
 
-def _study_distribution(study: Collection) -> tuple[Array, int]:
-    values = matrix(study)
+def _study_distribution(study: api.Collection) -> tuple[api.Array, int]:
+    values = api.matrix(study)
     return mean_quantiles(values), int((~np.isnan(values)).any(axis=1).sum())
 
 
 @frozen
-class Rank(Normalizer):
+class Rank(api.Normalizer):
     """Replace each value by its rank within the sample, as a share between 0 and 1.
 
     The share is (rank - 1/2) / n among the sample's n observed values. Tied values share their mean rank.
@@ -84,5 +86,7 @@ class Rank(Normalizer):
     scale = None
     accepts_gaps = True
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        return with_values(new, score_ranks(matrix(new), lambda rank, count: (rank - 0.5) / count), "log2")
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        return api.with_values(
+            new, score_ranks(api.matrix(new), lambda rank, count: (rank - 0.5) / count), "log2"
+        )

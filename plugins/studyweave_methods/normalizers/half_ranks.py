@@ -6,12 +6,12 @@ from statistics import NormalDist
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import Array, Collection, Normalizer, State, matrix, with_values
-from studyweave_methods.kernels.quantiles import score_ranks
+from studyweave import api
+from studyweave_methods.kernels.distributions.quantiles import score_ranks
 
 
 @frozen
-class HalfRank(Normalizer):
+class HalfRank(api.Normalizer):
     """Move each sample halfway from its log values to the normal scores of its ranks.
 
     Ranks undo a platform's floor and ceiling, but distort fold changes, which carry between platforms better
@@ -23,8 +23,8 @@ class HalfRank(Normalizer):
     name = "half-rank"
     accepts_gaps = True
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        values = matrix(new)
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        values = api.matrix(new)
         blended = score_ranks(values, lambda rank, count: _normal_scores(count)[(2 * rank - 2).astype(int)])
         for row, scores in zip(values, blended, strict=True):
             observed = row[~np.isnan(row)]
@@ -32,16 +32,16 @@ class HalfRank(Normalizer):
                 spread = observed.std()
                 scores += (row - observed.mean()) / spread
                 scores *= np.sqrt(spread) / 2
-        return with_values(new, blended)
+        return api.with_values(new, blended)
 
 
 @lru_cache(maxsize=64)
-def _normal_scores(count: int) -> Array:
+def _normal_scores(count: int) -> api.Array:
     """The scores of the ranks 1, 1.5, ... `count`, interpolated so that a count is cheap and needs no SciPy."""
     return np.interp(np.arange(1, 2 * count) / (2 * count), *_normal_distribution())
 
 
 @lru_cache
-def _normal_distribution() -> tuple[Array, Array]:
+def _normal_distribution() -> tuple[api.Array, api.Array]:
     scores = np.arange(-1200, 1201) / 200
     return np.array(list(map(NormalDist().cdf, scores.tolist()))), scores

@@ -6,21 +6,11 @@ import numpy as np
 from attrs import frozen
 from attrs.validators import gt
 
-from studyweave.api import (
-    Array,
-    Collection,
-    Normalizer,
-    State,
-    UnsuitableDataError,
-    matrix,
-    name_some,
-    option,
-    with_values,
-)
+from studyweave import api
 
 
 @frozen
-class Floor(Normalizer):
+class Floor(api.Normalizer):
     """Raise low and negative intensities to a minimum, so that ratios and logarithms exist."""
 
     name = "floor"
@@ -28,14 +18,14 @@ class Floor(Normalizer):
     accepts_gaps = True
     reads_array = False
 
-    minimum: float = option(0.01, "Lower intensities become this", gt(0))
+    minimum: float = api.option(0.01, "Lower intensities become this", gt(0))
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        return with_values(new, np.maximum(matrix(new), self.minimum))
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        return api.with_values(new, np.maximum(api.matrix(new), self.minimum))
 
 
 @frozen
-class ChipMedian(Normalizer):
+class ChipMedian(api.Normalizer):
     """Divide each sample's intensities by their median.
 
     The median is over the genes that the sample has. It must be positive, which `floor` ensures.
@@ -45,16 +35,16 @@ class ChipMedian(Normalizer):
     scale = "linear"
     accepts_gaps = True
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        values = matrix(new)
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        values = api.matrix(new)
         observed = (row[~np.isnan(row)] for row in values)
         medians = np.array([np.median(row) if len(row) else 1 for row in observed], values.dtype)
         _refuse(new, medians <= 0, "chip-median cannot divide by a median of zero or less")
-        return with_values(new, values / medians[:, None])
+        return api.with_values(new, values / medians[:, None])
 
 
 @frozen
-class Log(Normalizer):
+class Log(api.Normalizer):
     """Take the natural logarithm of intensities.
 
     They must be positive, which `floor` ensures. Later steps take the result as log-scale values.
@@ -65,15 +55,15 @@ class Log(Normalizer):
     accepts_gaps = True
     reads_array = False
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        values = matrix(new)
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        values = api.matrix(new)
         _refuse(new, np.fmin.reduce(values, axis=1) <= 0, "log cannot take values of zero or less")
-        return with_values(new, np.log(values), "log2")
+        return api.with_values(new, np.log(values), "log2")
 
 
-def _refuse(samples: Collection, unfit: Array, cause: str) -> None:
+def _refuse(samples: api.Collection, unfit: api.Array, cause: str) -> None:
     if unfit.any():
-        raise UnsuitableDataError(
+        raise api.UnsuitableDataError(
             f"{cause}, found in study {samples['study'].values[unfit][0]!r}, samples "
-            f"{name_some(samples['sample'].values[unfit])}. Put the normalizer 'floor' before it."
+            f"{api.name_some(samples['sample'].values[unfit])}. Put the normalizer 'floor' before it."
         )

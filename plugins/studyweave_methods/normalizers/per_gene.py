@@ -7,28 +7,12 @@ from typing import Literal
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import (
-    Array,
-    Collection,
-    Context,
-    Normalizer,
-    State,
-    UnsuitableDataError,
-    class_codes,
-    gene_names,
-    make_state,
-    matrix,
-    name_some,
-    option,
-    outcome_of,
-    study_rows,
-    with_values,
-)
+from studyweave import api
 from studyweave_methods.kernels.columns import column_means, column_medians
 
 
 @frozen
-class PerGene(Normalizer):
+class PerGene(api.Normalizer):
     """Divide each gene by its usual intensity: by default its mean in the reference class.
 
     Each training study is divided by its own values. That takes labels, so a new sample gets the value of
@@ -41,39 +25,39 @@ class PerGene(Normalizer):
     accepts_gaps = True
     reads_array = False
 
-    divisor: Literal["reference-mean", "reference-median", "median"] = option(
+    divisor: Literal["reference-mean", "reference-median", "median"] = api.option(
         "reference-mean", "The reference class's mean or median, or the median of all samples"
     )
 
-    def fit(self, training: Collection, context: Context) -> State:
-        values = matrix(training)
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
+        values = api.matrix(training)
         usual = self._summarize(values[self._baseline_rows(training)])
         unseen = np.isnan(usual)
         usual[unseen] = self._summarize(values[:, unseen])
         if (usual <= 0).any():
-            raise UnsuitableDataError(
+            raise api.UnsuitableDataError(
                 "per-gene cannot divide by zero or less, the usual intensity of the genes "
-                f"{name_some(gene_names(training)[usual <= 0])}. Put the normalizer 'floor' before it."
+                f"{api.name_some(api.gene_names(training)[usual <= 0])}. Put the normalizer 'floor' before it."
             )
-        return make_state(usual=("gene", usual))
+        return api.make_state(usual=("gene", usual))
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        values = matrix(new)
-        return with_values(new, values / state["usual"].values.astype(values.dtype))
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        values = api.matrix(new)
+        return api.with_values(new, values / state["usual"].values.astype(values.dtype))
 
-    def apply_training(self, state: State, training: Collection) -> Collection:
-        values, is_baseline = matrix(training), self._baseline_rows(training)
+    def apply_training(self, state: api.State, training: api.Collection) -> api.Collection:
+        values, is_baseline = api.matrix(training), self._baseline_rows(training)
         divided = np.empty_like(values)
-        for rows in study_rows(training).values():
+        for rows in api.study_rows(training).values():
             own = self._summarize(values[rows][is_baseline[rows]])
             usual = np.where(own > 0, own, state["usual"].values)
             np.divide(values[rows], usual.astype(values.dtype), out=divided[rows])
-        return with_values(training, divided)
+        return api.with_values(training, divided)
 
-    def _baseline_rows(self, training: Collection) -> Array:
-        if self.divisor == "median" or outcome_of(training) != "classes":
+    def _baseline_rows(self, training: api.Collection) -> api.Array:
+        if self.divisor == "median" or api.outcome_of(training) != "classes":
             return np.ones(training.sizes["sample"], bool)
-        return np.equal(class_codes(training), 0)
+        return np.equal(api.class_codes(training), 0)
 
-    def _summarize(self, values: Array) -> Array:
+    def _summarize(self, values: api.Array) -> api.Array:
         return column_means(values) if self.divisor == "reference-mean" else column_medians(values)

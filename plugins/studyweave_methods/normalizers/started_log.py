@@ -4,12 +4,12 @@ import numpy as np
 from attrs import frozen
 from attrs.validators import gt
 
-from studyweave.api import Collection, Normalizer, State, matrix, option, with_values
+from studyweave import api
 from studyweave_methods.kernels.transfer.constants import CONSTANTS
 
 
 @frozen
-class StartedLog(Normalizer):
+class StartedLog(api.Normalizer):
     """Add a small share of the sample's median to each value, take logarithms, and subtract their mean.
 
     Far below the median, values are mostly noise or a pipeline's own floor, and the added background keeps them from
@@ -20,10 +20,12 @@ class StartedLog(Normalizer):
     name = "started-log"
     accepts_gaps = True
 
-    background: float = option(CONSTANTS.background, "Added to each value, as a share of the median", gt(0))
+    background: float = api.option(
+        CONSTANTS.background, "Added to each value, as a share of the median", gt(0)
+    )
 
-    def apply(self, state: State, new: Collection) -> Collection:
-        values, floor = matrix(new), float(np.log2(self.background))
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        values, floor = api.matrix(new), float(np.log2(self.background))
         started = np.full_like(values, np.nan)
         for row, result in zip(values, started, strict=True):
             is_observed = ~np.isnan(row)
@@ -32,4 +34,4 @@ class StartedLog(Normalizer):
                 # This is logaddexp2(excess, 0), at six times its speed.
                 logs = np.maximum(excess, 0) + np.log2(1 + np.exp2(-np.abs(excess)))
                 result[is_observed] = logs - logs.mean()
-        return with_values(new, started)
+        return api.with_values(new, started)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import Array, Collection, Context, Predictor, State, matrix
+from studyweave import api
 from studyweave_methods.kernels.columns import column_means
 from studyweave_methods.kernels.linear import softmax
 from studyweave_methods.kernels.transfer import format_1
@@ -30,10 +30,10 @@ class CohortDiscriminant(TransferDiscriminant):
         "A sample's result depends on the samples scored with it. Score each study or platform on its own."
     )
 
-    def for_one_sample(self) -> Predictor:
+    def for_one_sample(self) -> api.Predictor:
         return TransferDiscriminant()
 
-    def fit(self, training: Collection, context: Context) -> State:
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
         scatter = knowledge_of(context).scatter(training)
         within, by_class = scatter.covariance(), []
         for code, count in enumerate(np.bincount(scatter.codes)):
@@ -46,8 +46,8 @@ class CohortDiscriminant(TransferDiscriminant):
             cohort_spread=CONSTANTS.cohort_spread,
         )
 
-    def apply(self, state: State, new: Collection) -> Array:
-        departures = matrix(new) - state["level"].values
+    def apply(self, state: api.State, new: api.Collection) -> api.Array:
+        departures = api.matrix(new) - state["level"].values
         if (~np.isnan(departures).all(axis=1)).sum() < 2:
             return super().apply(state, new)
         listed = ~np.isnan(departures).all(axis=0)
@@ -59,7 +59,7 @@ class CohortDiscriminant(TransferDiscriminant):
         return softmax(self._log_odds(state, adapt(departures, state, axes)))
 
 
-def _adapt_to_cohort(departures: Array, state: State, axes: Axes) -> Array:
+def _adapt_to_cohort(departures: api.Array, state: api.State, axes: Axes) -> api.Array:
     """The samples' departures from the training level, less the cohort's offset and on the training scale."""
     unexplained = _filled(departures)
     unexplained -= unexplained @ axes.weights.T @ axes.to_genes
@@ -73,14 +73,14 @@ def _adapt_to_cohort(departures: Array, state: State, axes: Axes) -> Array:
     from_patients = float(state["cohort_offset"]) ** 2 * 4 * np.square(axes.centres).sum() / len(axes.centres)
     offset_variance = (from_platform + from_patients) / len(axes.weights)
     scores = _filled(departures) @ axes.weights.T
-    adapted: Array = (
+    adapted: api.Array = (
         departures - locate(scores, axes, offset_variance, float(state["cohort_spread"])) @ axes.to_genes
     )
     return adapted
 
 
-def _filled(departures: Array) -> Array:
+def _filled(departures: api.Array) -> api.Array:
     """The samples that have any value, with the cohort's means in their gaps."""
     is_gap = np.isnan(departures)
-    filled: Array = np.where(is_gap, column_means(departures), departures)[~is_gap.all(axis=1)]
+    filled: api.Array = np.where(is_gap, column_means(departures), departures)[~is_gap.all(axis=1)]
     return filled

@@ -5,24 +5,13 @@ from __future__ import annotations
 from attrs import frozen
 from attrs.validators import ge, le
 
-from studyweave.api import (
-    Array,
-    Collection,
-    Context,
-    Predictor,
-    State,
-    class_codes,
-    class_names,
-    make_state,
-    matrix,
-    option,
-)
+from studyweave import api
 from studyweave_methods.kernels.discriminant import Discriminant, Standardized
 from studyweave_methods.kernels.linear import softmax, weighted_sums
 
 
 @frozen
-class FisherDiscriminant(Predictor):
+class FisherDiscriminant(api.Predictor):
     """Fisher's linear discriminant, with the threshold midway between the class means.
 
     With several classes a sample goes to the nearest mean, by the covariance that the classes share.
@@ -33,26 +22,28 @@ class FisherDiscriminant(Predictor):
     name = "fld"
     balanced = True
 
-    shrinkage: float | None = option(
+    shrinkage: float | None = api.option(
         None, "From 0 (all correlations between genes count) to 1 (none do); automatic if unset", ge(0), le(1)
     )
 
-    def fit(self, training: Collection, context: Context) -> State:
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
         fitted = self._solve(training)
         slopes, intercepts = fitted.coefficients()
-        return make_state(
+        return api.make_state(
             centre=("gene", fitted.data.centre),
             slope=(("class", "gene"), slopes.T),
             intercept=("class", intercepts),
         )
 
-    def apply(self, state: State, new: Collection) -> Array:
-        scores = weighted_sums(matrix(new) - state["centre"].values, state["slope"].values)
+    def apply(self, state: api.State, new: api.Collection) -> api.Array:
+        scores = weighted_sums(api.matrix(new) - state["centre"].values, state["slope"].values)
         return softmax(scores + state["intercept"].values)
 
-    def apply_left_out(self, training: Collection, context: Context) -> Array:
+    def apply_left_out(self, training: api.Collection, context: api.Context) -> api.Array:
         return self._solve(training).left_out_probabilities()
 
-    def _solve(self, training: Collection) -> Discriminant:
-        data = Standardized.of(matrix(training), class_codes(training), len(class_names(training)))
+    def _solve(self, training: api.Collection) -> Discriminant:
+        data = Standardized.of(
+            api.matrix(training), api.class_codes(training), len(api.class_names(training))
+        )
         return data.solve(self.shrinkage)

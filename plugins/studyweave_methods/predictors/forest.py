@@ -6,24 +6,12 @@ import numpy as np
 from attrs import frozen
 from attrs.validators import ge
 
-from studyweave.api import (
-    Array,
-    Collection,
-    Context,
-    Predictor,
-    State,
-    StudyweaveError,
-    class_codes,
-    class_names,
-    make_state,
-    matrix,
-    option,
-)
-from studyweave_methods.kernels.votes import Forest, count_votes, is_sound
+from studyweave import api
+from studyweave_methods.kernels.forest.votes import Forest, count_votes, is_sound
 
 
 @frozen
-class RandomForest(Predictor):
+class RandomForest(api.Predictor):
     """Breiman's random forest. A class's probability is its share of the trees' votes.
 
     Each tree takes a bootstrap sample and is grown until its leaves are pure. At each node it tries the
@@ -32,34 +20,36 @@ class RandomForest(Predictor):
 
     name = "forest"
 
-    trees: int = option(1000, "Trees in the forest", ge(1))
+    trees: int = api.option(1000, "Trees in the forest", ge(1))
 
-    def fit(self, training: Collection, context: Context) -> State:
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
         forest, _ = self._grow(training, context)
-        n_genes, n_classes = training.sizes["gene"], len(class_names(training))
-        return make_state(
+        n_genes, n_classes = training.sizes["gene"], len(api.class_names(training))
+        return api.make_state(
             sizes=("tree", forest.sizes),
             codes=("node", forest.codes.astype(np.min_scalar_type(-max(n_genes, n_classes)))),
             thresholds=("split", forest.thresholds),
-            class_sizes=("class", np.bincount(class_codes(training), minlength=n_classes)),
+            class_sizes=("class", np.bincount(api.class_codes(training), minlength=n_classes)),
         )
 
-    def apply(self, state: State, new: Collection) -> Array:
-        values, n_classes = matrix(new), state.sizes.get("class", 0)
+    def apply(self, state: api.State, new: api.Collection) -> api.Array:
+        values, n_classes = api.matrix(new), state.sizes.get("class", 0)
         forest = Forest(*(state[name].values if name in state else np.zeros(()) for name in Forest._fields))
         if not is_sound(forest, values.shape[1], n_classes):
-            raise StudyweaveError("The model's forest is damaged. Restore the model file, or fit it again.")
+            raise api.StudyweaveError(
+                "The model's forest is damaged. Restore the model file, or fit it again."
+            )
         return count_votes(forest, values, n_classes) / len(forest.sizes)
 
-    def apply_left_out(self, training: Collection, context: Context) -> Array:
+    def apply_left_out(self, training: api.Collection, context: api.Context) -> api.Array:
         _, votes = self._grow(training, context)
         # In a very small forest, a sample may be in every bag.
-        votes[~votes.any(axis=1)] = np.bincount(class_codes(training), minlength=votes.shape[1])
-        shares: Array = votes / votes.sum(axis=1, keepdims=True)
+        votes[~votes.any(axis=1)] = np.bincount(api.class_codes(training), minlength=votes.shape[1])
+        shares: api.Array = votes / votes.sum(axis=1, keepdims=True)
         return shares
 
-    def _grow(self, training: Collection, context: Context) -> tuple[Forest, Array]:
-        from studyweave_methods.kernels.forest import ForestData, tree_seeds
+    def _grow(self, training: api.Collection, context: api.Context) -> tuple[Forest, api.Array]:
+        from studyweave_methods.kernels.forest.training import ForestData, tree_seeds
 
-        data = ForestData.of(matrix(training), class_codes(training), len(class_names(training)))
+        data = ForestData.of(api.matrix(training), api.class_codes(training), len(api.class_names(training)))
         return data.grow(tree_seeds(context.rng(), self.trees), context.jobs)

@@ -6,17 +6,7 @@ import numpy as np
 from attrs import frozen
 from attrs.validators import gt
 
-from studyweave.api import (
-    Array,
-    Collection,
-    Context,
-    Predictor,
-    State,
-    class_codes,
-    make_state,
-    matrix,
-    option,
-)
+from studyweave import api
 from studyweave_methods.kernels.linear import softmax, weighted_sums
 from studyweave_methods.kernels.regression import summarize
 
@@ -24,28 +14,28 @@ from studyweave_methods.kernels.regression import summarize
 _LEAST_VARIANCE_WITHIN = 1e-6
 
 
-class _Linear(Predictor):
+class _Linear(api.Predictor):
     """Each class counts the same in training, however many samples it has."""
 
     balanced = True
 
-    def solve(self, standardized: Array, codes: Array) -> tuple[Array, Array]:
+    def solve(self, standardized: api.Array, codes: api.Array) -> tuple[api.Array, api.Array]:
         """Weights, classes by genes, and intercepts, which give log odds from standardized genes."""
         raise NotImplementedError
 
-    def fit(self, training: Collection, context: Context) -> State:
-        values = matrix(training)
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
+        values = api.matrix(training)
         sums = summarize(values)
         spread = np.where(sums.squares > 0, np.sqrt(sums.squares / len(values)), np.inf)
-        weights, intercepts = self.solve((values - sums.mean) / spread, class_codes(training))
-        return make_state(
+        weights, intercepts = self.solve((values - sums.mean) / spread, api.class_codes(training))
+        return api.make_state(
             centre=("gene", sums.mean),
             weights=(("class", "gene"), weights / spread),
             intercepts=("class", intercepts),
         )
 
-    def apply(self, state: State, new: Collection) -> Array:
-        centred = matrix(new) - state["centre"].values
+    def apply(self, state: api.State, new: api.Collection) -> api.Array:
+        centred = api.matrix(new) - state["centre"].values
         return softmax(weighted_sums(centred, state["weights"].values) + state["intercepts"].values)
 
 
@@ -58,9 +48,9 @@ class Logistic(_Linear):
 
     name = "logistic"
 
-    cost: float = option(1.0, "The inverse of the penalty, as scikit-learn's C", gt(0))
+    cost: float = api.option(1.0, "The inverse of the penalty, as scikit-learn's C", gt(0))
 
-    def solve(self, standardized: Array, codes: Array) -> tuple[Array, Array]:
+    def solve(self, standardized: api.Array, codes: api.Array) -> tuple[api.Array, api.Array]:
         from sklearn.linear_model import LogisticRegression
 
         model = LogisticRegression(
@@ -81,9 +71,9 @@ class LinearSvm(_Linear):
 
     name = "linear-svm"
 
-    cost: float = option(1.0, "The cost of a margin violation, as scikit-learn's C", gt(0))
+    cost: float = api.option(1.0, "The cost of a margin violation, as scikit-learn's C", gt(0))
 
-    def solve(self, standardized: Array, codes: Array) -> tuple[Array, Array]:
+    def solve(self, standardized: api.Array, codes: api.Array) -> tuple[api.Array, api.Array]:
         from scipy.optimize import minimize_scalar
         from scipy.special import log_softmax
         from sklearn.svm import LinearSVC
@@ -113,7 +103,7 @@ class Diagonal(_Linear):
 
     name = "diagonal"
 
-    def solve(self, standardized: Array, codes: Array) -> tuple[Array, Array]:
+    def solve(self, standardized: api.Array, codes: api.Array) -> tuple[api.Array, api.Array]:
         classes = [summarize(standardized[codes == code]) for code in range(codes.max() + 1)]
         means = np.array([sums.mean for sums in classes])
         variance = np.sum([sums.squares for sums in classes], axis=0) / max(len(codes) - len(classes), 1)
@@ -121,7 +111,7 @@ class Diagonal(_Linear):
         return weights, -(weights * means).sum(axis=1) / 2
 
 
-def _for_every_class(weights: Array, intercepts: Array) -> tuple[Array, Array]:
+def _for_every_class(weights: api.Array, intercepts: api.Array) -> tuple[api.Array, api.Array]:
     """With two classes scikit-learn keeps only the second's."""
     if len(weights) > 1:
         return weights, intercepts

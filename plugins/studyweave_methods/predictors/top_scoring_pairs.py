@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import Array, Collection, Context, Predictor, State, make_state, matrix
+from studyweave import api
 from studyweave_methods.kernels.linear import softmax, weighted_sums
 from studyweave_methods.kernels.pairs import PairScores, compare
 
@@ -13,7 +13,7 @@ _TIE_BREAK = 1e-3
 
 
 @frozen
-class TopScoringPairs(Predictor):
+class TopScoringPairs(api.Predictor):
     """Pair the panel's genes, and call the class that most pairs' orders within the sample vote for.
 
     The pairs are disjoint, best first; an odd gene joins its best partner. A pair of equal values abstains,
@@ -25,8 +25,8 @@ class TopScoringPairs(Predictor):
     min_genes = 2
     balanced = True
 
-    def fit(self, training: Collection, context: Context) -> State:
-        scores = PairScores(training, matrix(training))
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
+        scores = PairScores(training, api.matrix(training))
         contrast = np.ptp(scores.lean, axis=0) / 2
         pairs = [pair[:2] for pair in scores.disjoint_pairs()]
         for odd in np.setdiff1d(np.arange(len(contrast)), pairs):
@@ -39,11 +39,11 @@ class TopScoringPairs(Predictor):
         n_samples = training.sizes["sample"]
         reliability = np.arctanh(strength.mean() * n_samples / (n_samples + 2))
         weights = expected * reliability * (1 + _TIE_BREAK * strength / len(pairs))
-        return make_state(
+        return api.make_state(
             first=("pair", first), second=("pair", second), weights=(("class", "pair"), weights)
         )
 
-    def apply(self, state: State, new: Collection) -> Array:
-        values = matrix(new)
+    def apply(self, state: api.State, new: api.Collection) -> api.Array:
+        values = api.matrix(new)
         votes = compare(values[:, state["first"].values], values[:, state["second"].values])
         return softmax(weighted_sums(votes, state["weights"].values))

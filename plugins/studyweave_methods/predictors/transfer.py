@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import Array, Collection, Context, Predictor, State, make_state, matrix
+from studyweave import api
 from studyweave_methods.kernels.columns import column_medians
 from studyweave_methods.kernels.linear import gap_patterns, softmax, weighted_sums
 from studyweave_methods.kernels.transfer.constants import CONSTANTS
@@ -22,7 +22,7 @@ from studyweave_methods.kernels.transfer.knowledge import knowledge_of
 
 
 @frozen
-class TransferDiscriminant(Predictor):
+class TransferDiscriminant(api.Predictor):
     """A linear discriminant that expects every gene to be shifted a little by the new platform.
 
     Class effects are pooled as `transfer` pools them, and all classes count as equally common. A value far
@@ -35,7 +35,7 @@ class TransferDiscriminant(Predictor):
     balanced = True
     anchored: ClassVar[bool] = True  # the whole array has normalized the sample
 
-    def fit(self, training: Collection, context: Context) -> State:
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
         known = knowledge_of(context, level_samples=not self.anchored)
         panel, platform_variance = known.columns(training), known.platform_variance
         effects, level = known.pooled.effects[:, panel], known.baselines.level[panel]
@@ -43,7 +43,7 @@ class TransferDiscriminant(Predictor):
         covariance = noise_covariance(known.scatter(training).covariance(), variance, platform_variance)
         if not self.anchored:
             covariance += unanchored_covariance(level, platform_variance)
-        return make_state(
+        return api.make_state(
             level=("gene", level),
             effects=(("class", "gene"), effects),
             covariance=(("gene", "other_gene"), covariance),
@@ -51,20 +51,20 @@ class TransferDiscriminant(Predictor):
             reach=("gene", CONSTANTS.clip_limit * np.sqrt(variance + np.square(effects).mean(axis=0))),
         )
 
-    def separation_kept(self, state: State, is_listed: Array) -> float:
+    def separation_kept(self, state: api.State, is_listed: api.Array) -> float:
         effects, covariance = state["effects"].values, state["covariance"].values
         whole = separation(effects, covariance, not self.anchored)
         part = separation(effects[:, is_listed], covariance[np.ix_(is_listed, is_listed)], not self.anchored)
         return part / whole if whole else 1.0
 
-    def apply(self, state: State, new: Collection) -> Array:
+    def apply(self, state: api.State, new: api.Collection) -> api.Array:
         return softmax(self._log_odds(state, self._departures(state, new)))
 
-    def _departures(self, state: State, new: Collection) -> Array:
-        departures: Array = matrix(new) - state["level"].values
+    def _departures(self, state: api.State, new: api.Collection) -> api.Array:
+        departures: api.Array = api.matrix(new) - state["level"].values
         return np.clip(departures, -state["reach"].values, state["reach"].values)
 
-    def _log_odds(self, state: State, departures: Array) -> Array:
+    def _log_odds(self, state: api.State, departures: api.Array) -> api.Array:
         effects, covariance = state["effects"].values, state["covariance"].values
         log_odds = np.zeros((len(departures), len(effects)))
         for rows, genes in gap_patterns(departures):
@@ -89,7 +89,7 @@ class ContrastDiscriminant(TransferDiscriminant):
     min_genes = 2
     anchored = False
 
-    def _departures(self, state: State, new: Collection) -> Array:
-        departures, reach = matrix(new) - state["level"].values, state["reach"].values
-        capped: Array = np.clip(departures - column_medians(departures.T)[:, None], -reach, reach)
+    def _departures(self, state: api.State, new: api.Collection) -> api.Array:
+        departures, reach = api.matrix(new) - state["level"].values, state["reach"].values
+        capped: api.Array = np.clip(departures - column_medians(departures.T)[:, None], -reach, reach)
         return capped

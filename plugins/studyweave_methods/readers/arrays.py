@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 from attrs import frozen
 
-from studyweave.api import Reader, Reading, Role, StudyweaveError, gene_names, matrix, sample_sheet
+from studyweave import api, tables
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @frozen
-class Parquet(Reader):
+class Parquet(api.Reader):
     """Parquet tables. The ids are the saved index, or else the first column."""
 
     name = "parquet"
@@ -24,107 +24,94 @@ class Parquet(Reader):
     def recognizes(self, path: Path, head: bytes) -> bool:
         return head.startswith(b"PAR1") and b"\0" in head
 
-    def read(self, path: Path, role: Role) -> Reading:
+    def read(self, path: Path, role: api.Role) -> api.Reading:
         import pandas as pd
 
-        from studyweave.tables.binary import parsing
-        from studyweave.tables.delimited import as_text, texts_of
-        from studyweave.tables.names import describes_genes, is_statistic
-
-        with parsing(path, "Parquet"):
+        with tables.parsing(path, "Parquet"):
             frame = _load_parquet(path)
             if role != "expression":
-                return (
-                    Reading(samples=as_text(frame)) if role == "samples" else Reading(features=as_text(frame))
-                )
-            names = texts_of(frame.columns)
+                text = tables.as_text(frame)
+                return api.Reading(samples=text) if role == "samples" else api.Reading(features=text)
+            names = tables.texts_of(frame.columns)
             is_sample = [
-                dtype.kind in "fiu" and not describes_genes(name) and not is_statistic(name)
+                dtype.kind in "fiu" and not tables.describes_genes(name) and not tables.is_statistic(name)
                 for name, dtype in zip(names, frame.dtypes, strict=True)
             ]
             if not any(is_sample):
-                raise StudyweaveError(f"{path} has no columns of numbers. Store the values as floats.")
-            features = as_text(frame.loc[:, [not chosen for chosen in is_sample]])
+                raise api.StudyweaveError(f"{path} has no columns of numbers. Store the values as floats.")
+            features = tables.as_text(frame.loc[:, [not chosen for chosen in is_sample]])
             columns = pd.Index(names, dtype=object)[is_sample]
             values = frame.loc[:, is_sample].to_numpy(float, na_value=math.nan)
-            return Reading(pd.DataFrame(values, features.index, columns, copy=False), features=features)
+            return api.Reading(pd.DataFrame(values, features.index, columns, copy=False), features=features)
 
 
 def _load_parquet(path: Path) -> pd.DataFrame:
     import pandas as pd
     import pyarrow.parquet as pq
 
-    from studyweave.tables.limits import MOST_ROWS, MOST_VALUES, check_expansion, check_limit
-
     about = pq.read_metadata(path)
     groups = [about.row_group(number) for number in range(about.num_row_groups)]
     n_rows = max(about.num_rows, sum(group.num_rows for group in groups))
-    check_limit(path, n_rows, MOST_ROWS, "rows")
-    check_limit(path, n_rows * about.num_columns, MOST_VALUES, "values")
+    tables.check_limit(path, n_rows, tables.MOST_ROWS, "rows")
+    tables.check_limit(path, n_rows * about.num_columns, tables.MOST_VALUES, "values")
     size = max(sum(group.total_byte_size for group in groups), 8 * n_rows * about.num_columns)
-    check_expansion(path, path.stat().st_size, size)
+    tables.check_expansion(path, path.stat().st_size, size)
     if any(about.schema.column(number).max_repetition_level for number in range(about.num_columns)):
-        raise StudyweaveError(f"{path} has columns of lists. Save one value in each cell.")
+        raise api.StudyweaveError(f"{path} has columns of lists. Save one value in each cell.")
     # As a dictionary, text that many rows repeat is held once.
     with pq.ParquetFile(path, read_dictionary=about.schema.names) as file:
         frame = file.read().to_pandas()
     if frame.index.name is None and frame.index.dtype.kind == "i" and frame.dtypes.iloc[0].kind != "f":
         return frame.set_index(frame.columns[0])
     if isinstance(frame.index, pd.RangeIndex) and frame.index.name is None:
-        raise StudyweaveError(f"{path} has no ids. Put them in the first column or the index.")
+        raise api.StudyweaveError(f"{path} has no ids. Put them in the first column or the index.")
     return frame
 
 
 @frozen
-class H5ad(Reader):
+class H5ad(api.Reader):
     """AnnData files, through the `anndata` extra. It reads X, with obs as the sample sheet."""
 
     name = "h5ad"
 
     def recognizes(self, path: Path, head: bytes) -> bool:
-        from studyweave.tables.binary import HDF5_MAGIC
 
-        return head.startswith(HDF5_MAGIC) and path.suffix.lower() != ".nc"
+        return head.startswith(tables.HDF5_MAGIC) and path.suffix.lower() != ".nc"
 
-    def read(self, path: Path, role: Role) -> Reading:
-        from studyweave.tables.binary import check_hdf5, import_anndata, parsing
-        from studyweave.tables.delimited import as_text
-        from studyweave.tables.limits import MOST_VALUES, check_limit
+    def read(self, path: Path, role: api.Role) -> api.Reading:
 
-        anndata = import_anndata()
+        anndata = tables.import_anndata()
         # Its warnings about old layouts and repeated names are for programmers.
-        with parsing(path, "AnnData"), warnings.catch_warnings(action="ignore"):
-            check_hdf5(path)
+        with tables.parsing(path, "AnnData"), warnings.catch_warnings(action="ignore"):
+            tables.check_hdf5(path)
             data = anndata.read_h5ad(path)
-            check_limit(path, data.n_obs * data.n_vars, MOST_VALUES, "values")
-            samples, features = as_text(data.obs), as_text(data.var)
+            tables.check_limit(path, data.n_obs * data.n_vars, tables.MOST_VALUES, "values")
+            samples, features = tables.as_text(data.obs), tables.as_text(data.var)
             if data.X is None:
-                return Reading(None, samples, features)
+                return api.Reading(None, samples, features)
             values = data.to_df().set_axis(samples.index).set_axis(features.index, axis=1)
-        return Reading(values.T.astype(float), samples, features)
+        return api.Reading(values.T.astype(float), samples, features)
 
 
 @frozen
-class NetCdf(Reader):
+class NetCdf(api.Reader):
     """A netCDF collection that `studyweave integrate` wrote, as one matrix with its sample columns."""
 
     name = "netcdf"
 
     def recognizes(self, path: Path, head: bytes) -> bool:
-        from studyweave.tables.binary import HDF5_MAGIC
 
-        return head.startswith(HDF5_MAGIC) and path.suffix.lower() == ".nc"
+        return head.startswith(tables.HDF5_MAGIC) and path.suffix.lower() == ".nc"
 
-    def read(self, path: Path, role: Role) -> Reading:
+    def read(self, path: Path, role: api.Role) -> api.Reading:
         import pandas as pd
 
-        from studyweave.tables.binary import distinct_sample_ids, parsing, read_netcdf_collection
-        from studyweave.tables.delimited import as_text
-
-        collection = read_netcdf_collection(path)
-        with parsing(path, "a netCDF collection"):
-            ids = pd.Index(distinct_sample_ids(collection), dtype=object, name="sample")
+        collection = tables.read_netcdf_collection(path)
+        with tables.parsing(path, "a netCDF collection"):
+            ids = pd.Index(tables.distinct_sample_ids(collection), dtype=object, name="sample")
             own = [name for name in ("study", "label", "time", "event") if name in collection.variables]
-            samples = sample_sheet(collection).assign(**{name: collection[name].values for name in own})
-            values = pd.DataFrame(matrix(collection).T, pd.Index(gene_names(collection), dtype=object), ids)
-            return Reading(values, as_text(samples.set_axis(ids)))
+            samples = api.sample_sheet(collection).assign(**{name: collection[name].values for name in own})
+            values = pd.DataFrame(
+                api.matrix(collection).T, pd.Index(api.gene_names(collection), dtype=object), ids
+            )
+            return api.Reading(values, tables.as_text(samples.set_axis(ids)))

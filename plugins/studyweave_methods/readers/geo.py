@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 from attrs import Factory, define, frozen
 
-from studyweave.api import Reader, Reading, Role, StudyweaveError, name_some
+from studyweave import api, tables
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from studyweave.tables.matrix import Matrix
-    from studyweave.tables.opening import Lines
 
 _Fields: TypeAlias = list[tuple[str, str]]
 
@@ -31,36 +29,31 @@ _KEPT_FIELDS = re.compile(r"(title|description|platform_id|source_name|organism|
 
 
 @frozen
-class SeriesMatrix(Reader):
+class SeriesMatrix(api.Reader):
     """GEO series matrix files. Each sample's characteristics become sample columns."""
 
     name = "geo-series-matrix"
 
     def recognizes(self, path: Path, head: bytes) -> bool:
-        from studyweave.tables.opening import start_of
 
-        return bool(re.match(r"!(Series|Sample)_\w+\t", start_of(head)))
+        return bool(re.match(r"!(Series|Sample)_\w+\t", tables.start_of(head)))
 
-    def read(self, path: Path, role: Role) -> Reading:
-        from studyweave.tables.delimited import peek_head
-        from studyweave.tables.matrix import read_matrix
-        from studyweave.tables.opening import open_lines
+    def read(self, path: Path, role: api.Role) -> api.Reading:
 
         end = "!series_matrix_table_end"
-        with open_lines(path, _UNDECODABLE) as lines:
+        with tables.open_lines(path, _UNDECODABLE) as lines:
             samples = _sample_table(_series_fields(lines))
             platform = next(iter(samples.get("platform_id", [])), None)
             if role != "expression":
-                return Reading(samples=samples, platform=platform)
-            head = peek_head(lines, "\t", end)
+                return api.Reading(samples=samples, platform=platform)
+            head = tables.peek_head(lines, "\t", end)
             if len(head.rows) < 2:
                 raise _no_values(path, len(samples))
-            matrix = read_matrix(lines, head, end)
-        return Reading(matrix.values, samples, platform=platform, notes=matrix.notes)
+            matrix = tables.read_matrix(lines, head, end)
+        return api.Reading(matrix.values, samples, platform=platform, notes=matrix.notes)
 
 
-def _series_fields(lines: Lines) -> dict[str, _Fields]:
-    from studyweave.tables.delimited import clean_cell, filled_width, split_rows
+def _series_fields(lines: tables.Lines) -> dict[str, _Fields]:
 
     rows = []
     for line in _bounded(lines):
@@ -68,13 +61,13 @@ def _series_fields(lines: Lines) -> dict[str, _Fields]:
             break
         key = line.partition("\t")[0].removeprefix("!Sample_")
         if key == "geo_accession" or _KEPT_FIELDS.fullmatch(key):
-            cells = split_rows([line], lines.number, "\t", lines.source)[0][1][1:]
-            rows.append((key, list(map(clean_cell, cells))))
+            cells = tables.split_rows([line], lines.number, "\t", lines.source)[0][1][1:]
+            rows.append((key, list(map(tables.clean_cell, cells))))
     else:
-        raise StudyweaveError(f"{lines.source} is cut short: its table never begins. Fetch it again.")
+        raise api.StudyweaveError(f"{lines.source} is cut short: its table never begins. Fetch it again.")
     ids = dict(rows).get("geo_accession", [])
-    if not any(ids) or any(filled_width(cells) > len(ids) for _, cells in rows):
-        raise StudyweaveError(f"{lines.source}: the !Sample lines do not match !Sample_geo_accession.")
+    if not any(ids) or any(tables.filled_width(cells) > len(ids) for _, cells in rows):
+        raise api.StudyweaveError(f"{lines.source}: the !Sample lines do not match !Sample_geo_accession.")
     return {
         sample: [(key, cells[place]) for key, cells in rows if place < len(cells)]
         for place, sample in enumerate(ids)
@@ -90,24 +83,24 @@ class _Entity:
 
 
 @frozen
-class Soft(Reader):
+class Soft(api.Reader):
     """GEO SOFT files: data sets (GDS), series families (GSE), samples, platforms (GPL) and annot files."""
 
     name = "geo-soft"
 
     def recognizes(self, path: Path, head: bytes) -> bool:
-        from studyweave.tables.opening import start_of
 
-        return bool(re.match(r"(?i)\^(database|dataset|series|platform|sample|annotation)\b", start_of(head)))
+        return bool(
+            re.match(r"(?i)\^(database|dataset|series|platform|sample|annotation)\b", tables.start_of(head))
+        )
 
-    def read(self, path: Path, role: Role) -> Reading:
-        from studyweave.tables.opening import open_lines
+    def read(self, path: Path, role: api.Role) -> api.Reading:
 
-        with open_lines(path, _UNDECODABLE) as lines:
+        with tables.open_lines(path, _UNDECODABLE) as lines:
             found = _SoftFile(lines, role)
         if len(found.platforms) > 1:
-            raise StudyweaveError(
-                f"{path} holds the platforms {name_some(found.platforms)}. Make each a study of its own: "
+            raise api.StudyweaveError(
+                f"{path} holds the platforms {api.name_some(found.platforms)}. Make each a study of its own: "
                 "give its series matrix file, or the series' accession with the key `platform`."
             )
         samples = _sample_table(found.sample_fields())
@@ -115,13 +108,13 @@ class Soft(Reader):
         if role == "expression" and values is None and len(samples):
             raise _no_values(path, len(samples))
         platform = next(iter(found.platforms), None)
-        return Reading(values, samples if len(samples) else None, found.features, platform=platform)
+        return api.Reading(values, samples if len(samples) else None, found.features, platform=platform)
 
 
 class _SoftFile:
     """The entities and tables of a SOFT file, read in one pass."""
 
-    def __init__(self, lines: Lines, role: Role) -> None:
+    def __init__(self, lines: tables.Lines, role: api.Role) -> None:
         self.entities = [_Entity("", "")]
         self.platforms: dict[str, None] = {}
         self.features: pd.DataFrame | None = None
@@ -142,15 +135,14 @@ class _SoftFile:
                 if field in ("platform", "platform_id") and kind != "series":
                     self.platforms[value] = None
 
-    def _read_table(self, lines: Lines, kind: str, end: str, role: Role) -> None:
-        from studyweave.tables.delimited import read_text_table
+    def _read_table(self, lines: tables.Lines, kind: str, end: str, role: api.Role) -> None:
 
         is_empty = any(line.startswith(end) for line in lines.peek(2))
         if is_empty or kind not in _TABLES_NEEDED[role]:
             for _ in lines.blocks(end):
                 pass
         elif kind == "platform":
-            self.features = _with_symbols(read_text_table(lines, "\t", end))
+            self.features = _with_symbols(tables.read_text_table(lines, "\t", end))
         elif kind == "dataset":
             matrix = _read_columns(lines, r"GSM\d+", end, annotated=True)
             self._dataset, self.features = matrix.values, _with_symbols(matrix.features)
@@ -158,18 +150,15 @@ class _SoftFile:
             self._add_sample(_read_columns(lines, "(?i)value", end, annotated=False).values.iloc[:, 0])
 
     def _add_sample(self, column: pd.Series) -> None:
-        from studyweave.tables.limits import MOST_VALUES, check_limit
 
         first = next(iter(self._columns.values()), column)
         if column.index.equals(first.index):
             column.index = first.index  # hundreds of copies of the ids would outweigh the values
         self._columns[self.entities[-1].accession] = column
-        check_limit(self._source, sum(map(len, self._columns.values())), MOST_VALUES, "values")
+        tables.check_limit(self._source, sum(map(len, self._columns.values())), tables.MOST_VALUES, "values")
 
     def values(self) -> pd.DataFrame | None:
         import pandas as pd
-
-        from studyweave.tables.limits import MOST_VALUES, check_limit
 
         if not self._columns:
             return self._dataset
@@ -177,9 +166,11 @@ class _SoftFile:
         ids = columns[0].index
         if any(not column.index.equals(ids) for column in columns):
             if any(column.index.has_duplicates for column in columns):
-                raise StudyweaveError(f"{self._source}: the samples' tables differ, and repeat probe ids.")
+                raise api.StudyweaveError(
+                    f"{self._source}: the samples' tables differ, and repeat probe ids."
+                )
             ids = ids.append([column.index for column in columns[1:]]).unique()
-            check_limit(self._source, len(ids) * len(columns), MOST_VALUES, "values")
+            tables.check_limit(self._source, len(ids) * len(columns), tables.MOST_VALUES, "values")
             columns = [column.reindex(ids) for column in columns]
         return pd.DataFrame(np.column_stack(columns), ids, pd.Index(list(self._columns), dtype=object))
 
@@ -195,29 +186,26 @@ class _SoftFile:
         return samples
 
 
-def _read_columns(lines: Lines, pattern: str, end: str, *, annotated: bool) -> Matrix:
+def _read_columns(lines: tables.Lines, pattern: str, end: str, *, annotated: bool) -> tables.Matrix:
     """A table whose values are under the headings that match. The other columns may annotate them."""
-    from studyweave.tables.layout import Layout
-    from studyweave.tables.matrix import read_values
 
     header = [name.strip() for name in next(lines, "").split("\t")]
     columns = [place for place, name in enumerate(header) if place and re.fullmatch(pattern, name)]
     if not columns:
-        raise StudyweaveError(f"{lines.source}, line {lines.number}: the table has no column of values.")
+        raise api.StudyweaveError(f"{lines.source}, line {lines.number}: the table has no column of values.")
     texts = sorted(set(range(1, len(header))).difference(columns)) if annotated else []
-    return read_values(lines, Layout(header, 0, columns, texts), end)
+    return tables.read_values(lines, tables.Layout(header, 0, columns, texts), end)
 
 
-def _bounded(lines: Lines) -> Iterable[str]:
-    from studyweave.tables.limits import MOST_ROWS, check_limit
+def _bounded(lines: tables.Lines) -> Iterable[str]:
 
     for count, line in enumerate(lines):
-        check_limit(lines.source, count, MOST_ROWS, "lines of description")
+        tables.check_limit(lines.source, count, tables.MOST_ROWS, "lines of description")
         yield line
 
 
-def _no_values(path: Path, n_samples: int) -> StudyweaveError:
-    return StudyweaveError(
+def _no_values(path: Path, n_samples: int) -> api.StudyweaveError:
+    return api.StudyweaveError(
         f"{path} describes {n_samples} samples but holds no values. GEO keeps RNA-seq counts in a series' "
         "supplementary files: give that file as `expression`, and this one as `samples`."
     )
@@ -225,8 +213,6 @@ def _no_values(path: Path, n_samples: int) -> StudyweaveError:
 
 def _sample_table(samples: Mapping[str, _Fields]) -> pd.DataFrame:
     """A column for each key. Characteristics are read cell by cell, as their order varies by sample."""
-    from studyweave.tables.delimited import text_frame
-    from studyweave.tables.limits import MOST_TEXT_CELLS, check_limit
 
     columns: dict[str, tuple[str, dict[str, list[str]]]] = {}
     for sample, fields in samples.items():
@@ -238,9 +224,9 @@ def _sample_table(samples: Mapping[str, _Fields]) -> pd.DataFrame:
             for key, value in _characteristics(text) if kept[1] == "characteristics" else [(kept[1], text)]:
                 _, cells = columns.setdefault((key + channel).casefold(), (key + channel, {}))
                 cells.setdefault(sample, []).append(value)
-    check_limit("The sample description", len(columns) * len(samples), MOST_TEXT_CELLS, "cells")
+    tables.check_limit("The sample description", len(columns) * len(samples), tables.MOST_TEXT_CELLS, "cells")
     texts = [["; ".join(dict.fromkeys(cells.get(s, ()))) for s in samples] for _, cells in columns.values()]
-    return text_frame(list(samples), "sample", [name for name, _ in columns.values()], texts)
+    return tables.text_frame(list(samples), "sample", [name for name, _ in columns.values()], texts)
 
 
 def _characteristics(text: str) -> _Fields:
@@ -255,11 +241,10 @@ def _characteristics(text: str) -> _Fields:
 
 def _with_symbols(features: pd.DataFrame | None) -> pd.DataFrame | None:
     """Add the column `symbol` where GEO keeps the symbols under another name or inside other text."""
-    from studyweave.tables.names import SYMBOL_HEADINGS, first_of
 
-    if features is None or first_of(list(features.columns), SYMBOL_HEADINGS) is not None:
+    if features is None or tables.first_of(list(features.columns), tables.SYMBOL_HEADINGS) is not None:
         return features
-    place = first_of(list(features.columns), ["identifier", "geneassignment"])
+    place = tables.first_of(list(features.columns), ["identifier", "geneassignment"])
     if place is None:
         return features
     # Affymetrix's gene arrays list "accession // symbol // ..." for each transcript, with /// between.

@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from studyweave.api import Reader, Reading, Role, StudyweaveError, name_some
+from studyweave import api, tables
 from studyweave_methods.readers.delimited import read_table
 
 _XLSX_MAGIC, _XLS_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -22,7 +22,7 @@ _CLEARLY_LARGER = 3
 
 
 @frozen
-class Workbook(Reader):
+class Workbook(api.Reader):
     """Excel workbooks, xlsx or xls.
 
     Of several worksheets it reads the one named for its role (`expression`, `samples` or `probes`), or else
@@ -34,10 +34,8 @@ class Workbook(Reader):
     def recognizes(self, path: Path, head: bytes) -> bool:
         return head.startswith((_XLSX_MAGIC, _XLS_MAGIC))
 
-    def read(self, path: Path, role: Role) -> Reading:
+    def read(self, path: Path, role: api.Role) -> api.Reading:
         from io import StringIO
-
-        from studyweave.tables.opening import Lines
 
         sheets = _load_sheets(path)
         roles = {
@@ -47,7 +45,7 @@ class Workbook(Reader):
         named = [name for name in sheets if role in roles[name]] or [
             name for name in sheets if not roles[name]
         ]
-        readings, refusals = dict[str, Reading](), []
+        readings, refusals = dict[str, api.Reading](), []
         for name in sorted(named or sheets, key=lambda name: -sheets[name].count("\t")):
             if readings and sheets[next(iter(readings))].count("\t") > _CLEARLY_LARGER * sheets[name].count(
                 "\t"
@@ -55,16 +53,16 @@ class Workbook(Reader):
                 break
             try:
                 source = f"{path} [{name}]" if len(sheets) > 1 else str(path)
-                readings[name] = read_table(Lines(StringIO(sheets[name]), source), role, "\t")
-            except StudyweaveError as error:
+                readings[name] = read_table(tables.Lines(StringIO(sheets[name]), source), role, "\t")
+            except api.StudyweaveError as error:
                 refusals.append(error)
                 if not readings:
                     break  # a fault in the main sheet is no reason to read a lesser one
         if not readings:
-            raise refusals[0] if refusals else StudyweaveError(f"{path} has no worksheet with a table.")
+            raise refusals[0] if refusals else api.StudyweaveError(f"{path} has no worksheet with a table.")
         if len(readings) > 1:
-            raise StudyweaveError(
-                f"{path} has several worksheets that could be meant: {name_some(readings)}. "
+            raise api.StudyweaveError(
+                f"{path} has several worksheets that could be meant: {api.name_some(readings)}. "
                 f"Name the right one {role!r}, or save it as a file of its own."
             )
         ((name, reading),) = readings.items()
@@ -78,10 +76,7 @@ def _load_sheets(path: Path) -> dict[str, str]:
 
     from python_calamine import CalamineWorkbook
 
-    from studyweave.tables.binary import parsing
-    from studyweave.tables.limits import check_expansion
-
-    with parsing(path, "an Excel workbook"), path.open("rb") as file:
+    with tables.parsing(path, "an Excel workbook"), path.open("rb") as file:
         if zipfile.is_zipfile(path):
             _check_archive(path)
 
@@ -96,7 +91,7 @@ def _load_sheets(path: Path) -> dict[str, str]:
             for row in sheet.iter_rows():
                 lines.append("\t".join(map(_cell_text, row)))
                 size += len(lines[-1])  # one long shared string can stand in a million cells
-                check_expansion(path, path.stat().st_size, size)
+                tables.check_expansion(path, path.stat().st_size, size)
             sheets[name] = "\n".join(lines)
     return sheets
 
@@ -112,12 +107,12 @@ def _check_archive(path: Path) -> None:
     """The library lays out the whole rectangle up to a sheet's last cell, so measure that first."""
     import zipfile
 
-    from studyweave.tables.limits import MOST_TEXT_CELLS, check_expansion, check_limit
-
     with zipfile.ZipFile(path) as archive:
         if not any(name.startswith("xl/") for name in archive.namelist()):
-            raise StudyweaveError(f"{path} is a zip archive, not an Excel workbook. Unpack it.")
-        check_expansion(path, path.stat().st_size, sum(member.file_size for member in archive.infolist()))
+            raise api.StudyweaveError(f"{path} is a zip archive, not an Excel workbook. Unpack it.")
+        tables.check_expansion(
+            path, path.stat().st_size, sum(member.file_size for member in archive.infolist())
+        )
         for member in archive.infolist():
             height, width, tail = 0, 0, b""
             with archive.open(member) as content:
@@ -126,7 +121,7 @@ def _check_archive(path: Path) -> None:
                     letters, rows = map(set, zip(*places, strict=True)) if places else ((), ())
                     height = max([height, *map(int, rows)])
                     width = max([width, *map(_column_number, letters)])
-                    check_limit(path, height * width, MOST_TEXT_CELLS, "cells")
+                    tables.check_limit(path, height * width, tables.MOST_TEXT_CELLS, "cells")
                     tail = chunk[-32:]
 
 

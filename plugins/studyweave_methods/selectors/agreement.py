@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from studyweave.api import Array, Context, Selection, study_rows
+from studyweave import api
 from studyweave_methods.kernels.transfer.weights import StudyWeights
 
 if TYPE_CHECKING:
@@ -19,11 +19,11 @@ _SHARE_OF_USUAL_AGREEMENT = 0.2
 _TIMES_USUAL_SPREAD = 5
 
 
-def weighted_selection(genes: pd.DataFrame, weights: StudyWeights, context: Context) -> Selection:
+def weighted_selection(genes: pd.DataFrame, weights: StudyWeights, context: api.Context) -> api.Selection:
     """The ranking with the table study_weights.tsv, and a caution for each study that is at odds with the rest."""
     import pandas as pd
 
-    names = list(study_rows(context.training))
+    names = list(api.study_rows(context.training))
     judged, agreement = np.flatnonzero(weights.spread > 0), weights.agreement
     if len(judged) == 2 and agreement[judged[0]] < -_CLEAR_AGREEMENT:
         context.caution(
@@ -37,10 +37,10 @@ def weighted_selection(genes: pd.DataFrame, weights: StudyWeights, context: Cont
             outlying.append(names[study])
     columns = {"weight": weights.share, "agreement": agreement, "effect_spread": weights.spread}
     tables = {"study_weights": pd.DataFrame({"study": names, **columns})}
-    return Selection(genes, tables=tables, outlying_studies=tuple(outlying))
+    return api.Selection(genes, tables=tables, outlying_studies=tuple(outlying))
 
 
-def _doubt_about(study: int, others: Array, weights: StudyWeights) -> str | None:
+def _doubt_about(study: int, others: api.Array, weights: StudyWeights) -> str | None:
     if not len(others):
         return None
     agreement = weights.agreement[study]
@@ -60,6 +60,6 @@ def _doubt_about(study: int, others: Array, weights: StudyWeights) -> str | None
     return f"{', and '.join(causes)}. It has {weights.share[study]:.0%} of the weight. Check {check}."
 
 
-def _usual_correlation(correlation: Array) -> float:
+def _usual_correlation(correlation: api.Array) -> float:
     known = correlation[~np.isnan(correlation)]
     return float(np.median(known)) if len(known) else 0.0

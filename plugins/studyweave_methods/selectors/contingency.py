@@ -9,10 +9,10 @@ import numpy as np
 from attrs import frozen
 from attrs.validators import ge
 
-from studyweave.api import Array, Collection, Context, Selection, Selector, matrix, option, rank_genes
+from studyweave import api
 from studyweave_methods.integrators.rank_groups import UNCUT
-from studyweave_methods.kernels.discretize import Design, Rule, stack_padded
-from studyweave_methods.kernels.permutation import permutation_p_values
+from studyweave_methods.kernels.contingency.discretize import Design, Rule, stack_padded
+from studyweave_methods.kernels.contingency.permutation import permutation_p_values
 from studyweave_methods.kernels.significance import with_fdr
 
 _SHUFFLED_VALUES = 20_000_000
@@ -20,23 +20,23 @@ _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS = 10_000, 100_000
 
 
 @frozen
-class _TableTest(Selector):
-    groups: Literal["class-sizes", "equal", "entropy"] = option(
+class _TableTest(api.Selector):
+    groups: Literal["class-sizes", "equal", "entropy"] = api.option(
         "class-sizes", "How to make rank groups, if the integrator made none"
     )
-    permutations: int | None = option(
+    permutations: int | None = api.option(
         None,
         "Label shuffles behind the p-values; by default 10,000 to 100,000, more for fewer samples",
         ge(1),
     )
 
-    def uses_fisher(self, tables: Array, context: Context) -> bool:
+    def uses_fisher(self, tables: api.Array, context: api.Context) -> bool:
         raise NotImplementedError
 
-    def select(self, training: Collection, context: Context) -> Selection:
-        from studyweave_methods.kernels.contingency import chi_square, is_sparse, log_probability
+    def select(self, training: api.Collection, context: api.Context) -> api.Selection:
+        from studyweave_methods.kernels.contingency.tests import chi_square, is_sparse, log_probability
 
-        design, values, rule = Design.of(training), matrix(training), self.groups
+        design, values, rule = Design.of(training), api.matrix(training), self.groups
         if UNCUT in training.variables:
             values, rule = training[UNCUT].values, training[UNCUT].attrs["rule"]
         tables, separation, varies = _tabulate(values, design, rule)
@@ -45,7 +45,7 @@ class _TableTest(Selector):
 
         # Equal groups are cut without labels, so the textbook tests hold for them.
         if self.uses_fisher(tables[varies], context):
-            from studyweave_methods.kernels.fisher import fisher_test
+            from studyweave_methods.kernels.contingency.fisher import fisher_test
 
             test = fisher_test(tables, context.seed)
             score, columns["fisher"] = test.score.round(9), np.where(test.exact, "exact", "monte-carlo")
@@ -61,13 +61,18 @@ class _TableTest(Selector):
 
         # A constant gene falls in one group in each study, so its table reflects only the class mixes.
         significance = with_fdr(np.where(varies, p_values, 1.0)) | {"p_test": np.full(len(score), p_test)}
-        genes = rank_genes(training, np.where(varies, score, 0.0), **significance, **columns)
+        genes = api.rank_genes(training, np.where(varies, score, 0.0), **significance, **columns)
         order = ["score", "separation"]
-        return Selection(genes.sort_values(order, ascending=False, kind="stable", ignore_index=True))
+        return api.Selection(genes.sort_values(order, ascending=False, kind="stable", ignore_index=True))
 
     def _permute(
-        self, values: Array, design: Design, rule: Rule, statistic: Callable[[Array], Array], context: Context
-    ) -> Array:
+        self,
+        values: api.Array,
+        design: Design,
+        rule: Rule,
+        statistic: Callable[[api.Array], api.Array],
+        context: api.Context,
+    ) -> api.Array:
         usual = int(np.clip(_SHUFFLED_VALUES // len(values), _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS))
         return permutation_p_values(values, design, rule, statistic, self.permutations or usual, context.seed)
 
@@ -87,10 +92,10 @@ class ChiSquare(_TableTest):
 
     name = "chi-square"
 
-    fisher_if_sparse: bool = option(True, "Change to Fisher's exact test if expected counts are under 5")
+    fisher_if_sparse: bool = api.option(True, "Change to Fisher's exact test if expected counts are under 5")
 
-    def uses_fisher(self, tables: Array, context: Context) -> bool:
-        from studyweave_methods.kernels.contingency import is_sparse
+    def uses_fisher(self, tables: api.Array, context: api.Context) -> bool:
+        from studyweave_methods.kernels.contingency.tests import is_sparse
 
         was_cut = (tables.sum(axis=2) > 0).sum(axis=1) > 1
         if not self.fisher_if_sparse or _suit_chi_square(is_sparse(tables[was_cut])):
@@ -110,15 +115,15 @@ class Fisher(_TableTest):
 
     name = "fisher"
 
-    def uses_fisher(self, tables: Array, context: Context) -> bool:
+    def uses_fisher(self, tables: api.Array, context: api.Context) -> bool:
         return True
 
 
-def _suit_chi_square(sparse: Array) -> bool:
+def _suit_chi_square(sparse: api.Array) -> bool:
     return bool(2 * sparse.sum() <= len(sparse))
 
 
-def _tabulate(values: Array, design: Design, rule: Rule) -> tuple[Array, Array, Array]:
+def _tabulate(values: api.Array, design: Design, rule: Rule) -> tuple[api.Array, api.Array, api.Array]:
     """Each gene's summed table, its rank variance between classes, and whether it varies within any study."""
     tables, separation, varies = [], [], []
     shares = design.counts.sum(axis=0) / len(values)
@@ -130,8 +135,8 @@ def _tabulate(values: Array, design: Design, rule: Rule) -> tuple[Array, Array, 
     return stack_padded(tables, 0), np.concatenate(separation), np.concatenate(varies)
 
 
-def _mantel_haenszel(values: Array, design: Design) -> Array:
-    from studyweave_methods.kernels.contingency import mantel_haenszel
+def _mantel_haenszel(values: api.Array, design: Design) -> api.Array:
+    from studyweave_methods.kernels.contingency.tests import mantel_haenszel
 
     blocks = (
         design.groups(design.ranks(values[:, genes]), "equal") for genes in design.blocks(values.shape[1])

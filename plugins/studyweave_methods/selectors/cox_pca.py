@@ -8,32 +8,19 @@ import numpy as np
 from attrs import frozen
 from attrs.validators import gt, le
 
-from studyweave.api import (
-    Array,
-    Collection,
-    Context,
-    Selection,
-    Selector,
-    UnsuitableDataError,
-    follow_up,
-    matrix,
-    name_some,
-    option,
-    rank_genes,
-    study_rows,
-)
-from studyweave_methods.kernels.components import leading_components
+from studyweave import api
 from studyweave_methods.kernels.significance import two_sided_p, with_fdr
+from studyweave_methods.kernels.survival.components import leading_components
 
 if TYPE_CHECKING:
-    from studyweave_methods.kernels.cox import CoxScreen
+    from studyweave_methods.kernels.survival.cox import CoxScreen
 
 _FEWEST_EVENTS = 2
 _KEPT_SHARE = 0.5
 
 
 @frozen
-class CoxPca(Selector):
+class CoxPca(api.Selector):
     """Keep genes linked to survival in every study, then those that make up their principal components.
 
     A gene passes if its own Cox regression has a small Wald p-value, with one direction, in every study. The
@@ -48,10 +35,12 @@ class CoxPca(Selector):
     outcomes = ("survival",)
     accepts_gaps = True
 
-    p_value: float = option(0.05, "A gene needs a p-value below this in every study", gt(0), le(1))
-    variance: float = option(0.8, "The share of variance that the leading components explain", gt(0), le(1))
+    p_value: float = api.option(0.05, "A gene needs a p-value below this in every study", gt(0), le(1))
+    variance: float = api.option(
+        0.8, "The share of variance that the leading components explain", gt(0), le(1)
+    )
 
-    def select(self, training: Collection, context: Context) -> Selection:
+    def select(self, training: api.Collection, context: api.Context) -> api.Selection:
         screens = screen_studies(context)
         z = np.array([screen.z for screen in screens.values()])
         converged = np.isfinite(z).all(axis=0)
@@ -67,8 +56,8 @@ class CoxPca(Selector):
 
         share = np.zeros(len(passed))
         if passed.any():
-            values = matrix(training.isel(gene=passed))
-            _, loadings = leading_components(values, study_rows(training).values(), self.variance)
+            values = api.matrix(training.isel(gene=passed))
+            _, loadings = leading_components(values, api.study_rows(training).values(), self.variance)
             share[passed] = np.square(loadings).sum(axis=1)
         size = int((share > _KEPT_SHARE).sum())
         if passed.any() and not size and not context.panel_size:
@@ -77,7 +66,7 @@ class CoxPca(Selector):
                 "loadings on the leading components. To take the best anyway, give --genes or --max-genes."
             )
         # Rounded, so that the screen decides among genes that the components hold equally.
-        genes = rank_genes(
+        genes = api.rank_genes(
             training,
             share.round(12),
             **with_fdr(p_values),
@@ -85,9 +74,9 @@ class CoxPca(Selector):
             converged=converged,
             **{f"z_{name}": screen.z for name, screen in screens.items()},
         ).sort_values(["score", "p_value"], ascending=[False, True], kind="stable", ignore_index=True)
-        return Selection(genes, size or (None if context.panel_size else 0), eligible=int(passed.sum()))
+        return api.Selection(genes, size or (None if context.panel_size else 0), eligible=int(passed.sum()))
 
-    def _describe_screen(self, z: Array) -> str:
+    def _describe_screen(self, z: api.Array) -> str:
         n_studies, n_genes = z.shape
         is_low = two_sided_p(z) < self.p_value
         directions = is_low & (z > 0), is_low & (z < 0)
@@ -99,7 +88,7 @@ class CoxPca(Selector):
         by_chance = sum(n_genes * own.mean(axis=1).prod() for own in directions)
         return (
             f"{opening}, with one direction, in each of {n_studies} studies. Taken singly the studies pass "
-            f"{name_some(f'{count:,}' for count in is_low.sum(axis=1))}, so chance alone would pass "
+            f"{api.name_some(f'{count:,}' for count in is_low.sum(axis=1))}, so chance alone would pass "
             f"{_about(by_chance)} in each. In either direction, {is_low.all(axis=0).sum():,} pass and chance "
             f"would give {_about(n_genes * is_low.mean(axis=1).prod())}."
         )
@@ -109,20 +98,20 @@ def _about(count: float) -> str:
     return f"about {count:,.0f}" if count >= 10 else f"about {count:.1f}"
 
 
-def screen_studies(context: Context) -> dict[str, CoxScreen]:
+def screen_studies(context: api.Context) -> dict[str, CoxScreen]:
     """Each gene's Cox regression in each training study that has events enough."""
     screens = context.per_study(_screen)
     usable = {name: screen for name, screen in screens.items() if screen is not None}
     if not usable:
-        raise UnsuitableDataError("No training study has the two events that a Cox regression needs.")
+        raise api.UnsuitableDataError("No training study has the two events that a Cox regression needs.")
     if len(usable) < len(screens):
-        left_out = name_some(name for name in screens if name not in usable)
+        left_out = api.name_some(name for name in screens if name not in usable)
         context.note(f"The Cox screen leaves out studies with under two events: {left_out}.")
     return usable
 
 
-def _screen(study: Collection) -> CoxScreen | None:
-    from studyweave_methods.kernels.cox import cox_screen
+def _screen(study: api.Collection) -> CoxScreen | None:
+    from studyweave_methods.kernels.survival.cox import cox_screen
 
-    time, event = follow_up(study)
-    return cox_screen(matrix(study), time, event) if event.sum() >= _FEWEST_EVENTS else None
+    time, event = api.follow_up(study)
+    return cox_screen(api.matrix(study), time, event) if event.sum() >= _FEWEST_EVENTS else None

@@ -4,7 +4,7 @@ import numpy as np
 from attrs import frozen
 from attrs.validators import ge, le
 
-from studyweave.api import Collection, Context, Selection, Selector, option, rank_genes
+from studyweave import api
 from studyweave_methods.kernels.significance import two_sided_p, with_fdr
 from studyweave_methods.kernels.transfer.constants import CONSTANTS
 from studyweave_methods.kernels.transfer.hazard import hazards_of
@@ -13,7 +13,7 @@ from studyweave_methods.selectors.agreement import weighted_selection
 
 
 @frozen
-class TransferHazard(Selector):
+class TransferHazard(api.Selector):
     """Choose the genes that best stand for a broad risk signature.
 
     Cox score tests are pooled over studies, each weighed as in `transfer`. With the few events of most studies, the
@@ -26,14 +26,14 @@ class TransferHazard(Selector):
     outcomes = ("survival",)
     accepts_gaps = True
 
-    signature: int = option(
+    signature: int = api.option(
         CONSTANTS.shortlist, "Genes in the broad signature; at most a tenth of all genes", ge(1)
     )
-    borrowed: float = option(
+    borrowed: float = api.option(
         CONSTANTS.borrowed, "The share of a gene's score that comes from the signature", ge(0), le(1)
     )
 
-    def select(self, training: Collection, context: Context) -> Selection:
+    def select(self, training: api.Collection, context: api.Context) -> api.Selection:
         known, hazards = knowledge_of(context), hazards_of(context)
         offered = known.columns(training)
         own = hazards.weighted_z[offered] * np.sqrt(training["measured"].values.mean(axis=0))
@@ -47,5 +47,5 @@ class TransferHazard(Selector):
         score = (1 - self.borrowed) * np.abs(own)
         score[best] += self.borrowed * from_signature
         z = hazards.z[offered]
-        genes = rank_genes(training, score, z=z, **with_fdr(two_sided_p(z)))
+        genes = api.rank_genes(training, score, z=z, **with_fdr(two_sided_p(z)))
         return weighted_selection(genes, hazards.weights, context)

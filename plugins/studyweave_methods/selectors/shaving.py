@@ -8,25 +8,13 @@ import numpy as np
 from attrs import frozen
 from attrs.validators import ge, le
 
-from studyweave.api import (
-    Array,
-    Collection,
-    Context,
-    Selection,
-    Selector,
-    class_codes,
-    class_names,
-    gene_names,
-    matrix,
-    option,
-    track,
-)
+from studyweave import api
 from studyweave_methods.kernels.columns import column_moments
 from studyweave_methods.kernels.discriminant import Standardized
 
 
 @frozen
-class ForestShaving(Selector):
+class ForestShaving(api.Selector):
     """Gene shaving on random forests (GSRF).
 
     Each step grows a forest and drops the tenth of the genes whose permutation lowers the out-of-bag margin
@@ -36,24 +24,24 @@ class ForestShaving(Selector):
 
     name = "gsrf"
 
-    trees: int = option(10_000, "Trees in each step's forest", ge(1))
+    trees: int = api.option(10_000, "Trees in each step's forest", ge(1))
 
-    def select(self, training: Collection, context: Context) -> Selection:
-        from studyweave_methods.kernels.forest import ForestData, tree_seeds
+    def select(self, training: api.Collection, context: api.Context) -> api.Selection:
+        from studyweave_methods.kernels.forest.training import ForestData, tree_seeds
 
         data = ForestData.of(
-            matrix(training), class_codes(training), len(class_names(training)), context.jobs
+            api.matrix(training), api.class_codes(training), len(api.class_names(training)), context.jobs
         )
         rng = context.rng()
 
-        def assess(genes: Array) -> tuple[Array, Array]:
+        def assess(genes: api.Array) -> tuple[api.Array, api.Array]:
             return data.on_genes(genes).importance(tree_seeds(rng, self.trees), context.jobs)
 
         return shave(training, assess, "out-of-bag", context.panel_size)
 
 
 @frozen
-class DiscriminantShaving(Selector):
+class DiscriminantShaving(api.Selector):
     """Gene shaving on Fisher's linear discriminant (GSFLD).
 
     Each step drops the tenth of the genes that correlate least with the discriminant score, or with the
@@ -64,12 +52,14 @@ class DiscriminantShaving(Selector):
 
     name = "gsfld"
 
-    shrinkage: float | None = option(None, "As the predictor fld's; automatic if unset", ge(0), le(1))
+    shrinkage: float | None = api.option(None, "As the predictor fld's; automatic if unset", ge(0), le(1))
 
-    def select(self, training: Collection, context: Context) -> Selection:
-        data = Standardized.of(matrix(training), class_codes(training), len(class_names(training)))
+    def select(self, training: api.Collection, context: api.Context) -> api.Selection:
+        data = Standardized.of(
+            api.matrix(training), api.class_codes(training), len(api.class_names(training))
+        )
 
-        def assess(genes: Array) -> tuple[Array, Array]:
+        def assess(genes: api.Array) -> tuple[api.Array, api.Array]:
             fitted = data.on_genes(genes).solve(self.shrinkage)
             return fitted.correlations(), fitted.left_out_probabilities()
 
@@ -86,20 +76,20 @@ def set_sizes(n_genes: int, panel_size: int | None = None) -> list[int]:
 
 
 def shave(
-    training: Collection,
-    assess: Callable[[Array], tuple[Array, Array]],
+    training: api.Collection,
+    assess: Callable[[api.Array], tuple[api.Array, api.Array]],
     estimate: str,
     panel_size: int | None,
-) -> Selection:
+) -> api.Selection:
     """`assess(genes)` gives their importances, and each left-out sample's support for each class."""
     import pandas as pd
 
-    names, labels = gene_names(training), class_codes(training)
-    separation = _separation(matrix(training), labels)
+    names, labels = api.gene_names(training), api.class_codes(training)
+    separation = _separation(api.matrix(training), labels)
     ranking, importance, survived = np.arange(len(names)), np.zeros(len(names)), np.zeros(len(names), np.intp)
     sizes, path = set_sizes(len(names), panel_size), []
     for step, (size, next_size) in enumerate(
-        track(list(zip(sizes, [*sizes[1:], 0], strict=True)), "Shaving")
+        api.track(list(zip(sizes, [*sizes[1:], 0], strict=True)), "Shaving")
     ):
         genes = np.sort(ranking[:size])
         importance[genes], support = assess(genes)
@@ -112,10 +102,10 @@ def shave(
             | {"estimate": estimate, "optimistic": True, "added": ", ".join(names[ranking[next_size:size]])}
         )
     table = {"gene": names[ranking], "score": survived[ranking], "importance": importance[ranking]}
-    return Selection(pd.DataFrame(table), tables={"path": pd.DataFrame(path[::-1])})
+    return api.Selection(pd.DataFrame(table), tables={"path": pd.DataFrame(path[::-1])})
 
 
-def _errors(support: Array, labels: Array) -> dict[str, float]:
+def _errors(support: api.Array, labels: api.Array) -> dict[str, float]:
     called = support.any(axis=1)
     wrong, labels = (support.argmax(axis=1) != labels)[called], labels[called]
     by_class = [wrong[labels == label].mean() for label in np.unique(labels)]
@@ -127,10 +117,10 @@ def _errors(support: Array, labels: Array) -> dict[str, float]:
     }
 
 
-def _separation(values: Array, labels: Array) -> Array:
+def _separation(values: api.Array, labels: api.Array) -> api.Array:
     """The share of each gene's variance that lies between the classes."""
     count, mean, variance = np.stack([column_moments(values[labels == k]) for k in np.unique(labels)], axis=1)
     between = (count * (mean - (count * mean).sum(axis=0) / len(labels)) ** 2).sum(axis=0)
     total = between + np.nansum((count - 1) * variance, axis=0)
-    share: Array = between / np.where(values.min(axis=0) < values.max(axis=0), total, np.inf)
+    share: api.Array = between / np.where(values.min(axis=0) < values.max(axis=0), total, np.inf)
     return share

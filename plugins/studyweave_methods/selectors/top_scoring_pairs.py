@@ -8,23 +8,13 @@ import numpy as np
 from attrs import frozen
 from attrs.validators import ge
 
-from studyweave.api import (
-    Array,
-    Collection,
-    Context,
-    Selection,
-    Selector,
-    gene_names,
-    matrix,
-    option,
-    rank_genes,
-)
+from studyweave import api
+from studyweave_methods.kernels.distributions.quantiles import rank_rows
 from studyweave_methods.kernels.pairs import PairScores, class_means
-from studyweave_methods.kernels.quantiles import rank_rows
 
 
 @frozen
-class TopScoringPairs(Selector):
+class TopScoringPairs(api.Selector):
     """Rank disjoint pairs of genes by how reliably their order within a sample differs between classes.
 
     A pair's score is the difference in how often one gene exceeds the other, averaged over studies. Partners
@@ -34,12 +24,12 @@ class TopScoringPairs(Selector):
 
     name = "top-scoring-pairs"
 
-    candidates: int = option(
+    candidates: int = api.option(
         200, "Pairs are sought among this many genes, those whose rank shifts most", ge(2)
     )
 
-    def select(self, training: Collection, context: Context) -> Selection:
-        values, names = matrix(training), gene_names(training)
+    def select(self, training: api.Collection, context: api.Context) -> api.Selection:
+        values, names = api.matrix(training), api.gene_names(training)
         mean_ranks = class_means(
             training, lambda rows: rank_rows(values[rows], context.jobs).sum(axis=0, dtype=float)
         )
@@ -51,13 +41,13 @@ class TopScoringPairs(Selector):
             score[pair], partner[pair] = own, names[pair[::-1]]
             paired += pair.tolist()
         order = [*paired, *by_shift[~np.isin(by_shift, paired)]]
-        genes = rank_genes(training, score, partner=partner)
-        return Selection(genes.set_index("gene").loc[names[order]].reset_index())
+        genes = api.rank_genes(training, score, partner=partner)
+        return api.Selection(genes.set_index("gene").loc[names[order]].reset_index())
 
 
-def _alternate_extremes(mean_ranks: Array) -> Array:
+def _alternate_extremes(mean_ranks: api.Array) -> api.Array:
     """All genes: in turn, the one that rises most and the one that falls most between each two classes."""
     shifts = [sign * (one - other) for one, other in combinations(mean_ranks, 2) for sign in (1, -1)]
     turns = np.argsort(shifts, axis=1, kind="stable").T.ravel()
-    order: Array = turns[np.sort(np.unique(turns, return_index=True)[1])]
+    order: api.Array = turns[np.sort(np.unique(turns, return_index=True)[1])]
     return order

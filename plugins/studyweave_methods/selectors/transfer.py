@@ -8,7 +8,7 @@ import numpy as np
 from attrs import frozen
 from attrs.validators import ge
 
-from studyweave.api import Array, Collection, Context, Selection, Selector, class_names, gene_names, option
+from studyweave import api
 from studyweave_methods.kernels.transfer.constants import CONSTANTS
 from studyweave_methods.kernels.transfer.discriminant import (
     forward_selection,
@@ -21,7 +21,7 @@ from studyweave_methods.selectors.agreement import weighted_selection
 
 
 @frozen
-class Transfer(Selector):
+class Transfer(api.Selector):
     """Choose genes by how well they part the classes in a study on an unseen platform.
 
     Effects are standardized within each study and pooled. A study weighs by how well its effects predict the
@@ -37,11 +37,11 @@ class Transfer(Selector):
     accepts_gaps = True
     anchored: ClassVar[bool] = True  # the whole array is there to normalize a new sample
 
-    shortlist: int = option(
+    shortlist: int = api.option(
         CONSTANTS.shortlist, "How many of the best genes are reordered; at least twice the panel", ge(1)
     )
 
-    def select(self, training: Collection, context: Context) -> Selection:
+    def select(self, training: api.Collection, context: api.Context) -> api.Selection:
         import pandas as pd
 
         known = knowledge_of(context, level_samples=not self.anchored)
@@ -66,7 +66,7 @@ class Transfer(Selector):
         order = np.concatenate([best[steps], order[~np.isin(order, best)]])
 
         columns = {
-            "gene": gene_names(training),
+            "gene": api.gene_names(training),
             "score": score,
             "drift": np.sqrt(drift[offered]),
             "n_studies": known.summary.measures.sum(axis=0)[offered],
@@ -89,16 +89,16 @@ class TransferContrast(Transfer):
     anchored = False
 
 
-def _best_of_each_pair(standardized_effects: Array, count: int) -> Array:
+def _best_of_each_pair(standardized_effects: api.Array, count: int) -> api.Array:
     """Genes taken in turn from each pair of classes' ranking, so that one distinct class does not fill the list."""
     rankings = np.argsort(-np.abs(pair_differences(standardized_effects)), kind="stable")[:, :count]
     return np.array(list(dict.fromkeys(rankings.T.flat))[:count])
 
 
-def _note_confounding(has_class: Array, training: Collection, context: Context) -> None:
+def _note_confounding(has_class: api.Array, training: api.Collection, context: api.Context) -> None:
     linked = np.linalg.matrix_power(has_class.T @ has_class, has_class.shape[1])[0]
     if not linked.all():
-        names = np.array(class_names(training), object)
+        names = np.array(api.class_names(training), object)
         context.note(
             f"No training study holds both {' or '.join(names[linked])} and {' or '.join(names[~linked])}, so "
             "their difference cannot be told from a difference between studies."

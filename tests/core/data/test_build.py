@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 from studyweave import StudyweaveError
-from studyweave.data.build import Study, build_collection, check_collection
+from studyweave.loading.merging.build import Study, build_collection, check_collection
 
 
 def two_studies():

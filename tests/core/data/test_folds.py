@@ -1,9 +1,8 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from builders import collection_of
-from studyweave.data.folds import held_out_studies, stratified_folds, training_rows
+from studyweave.pipeline.folds import held_out_studies, stratified_folds, training_rows
 
 
 @given(st.integers(0, 999), st.integers(2, 6))

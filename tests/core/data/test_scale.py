@@ -1,6 +1,5 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studyweave.data.scale import convert, infer_scales, stored_by_sample, to_stored_scale
 

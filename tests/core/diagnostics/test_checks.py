@@ -4,7 +4,7 @@ import pytest
 
 from studyweave import inspect, run, simulate
 from studyweave.data.collection import matrix, with_values
-from studyweave.loading.studies import LoadedStudies
+from studyweave.loading.merging.studies import LoadedStudies
 from toy_plugins import SEEN, Spy, installed
 
 

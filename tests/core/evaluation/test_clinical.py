@@ -6,7 +6,7 @@ from builders import collection_of
 from reference_values import reference
 from studyweave import run, simulate
 from studyweave.evaluation.stability import effects_by_study, selection_frequency
-from studyweave.loading.studies import LoadedStudies
+from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.stats.intervals import Z
 
 R = reference("metrics")

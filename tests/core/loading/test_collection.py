@@ -4,15 +4,13 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
-from studyweave.data import build
 from studyweave.data.collection import matrix
 from studyweave.errors import StudyweaveError
-from studyweave.loading import collection as loading
-from studyweave.loading import one_study
+from studyweave.loading import collection as loading, one_study
 from studyweave.loading.collection import load_collection
+from studyweave.loading.merging import build
 
 LABEL, SURVIVAL = 'label = "class"\n', 'time = "time"\nevent = "event"\n'
 MATRIX = "gene s1 s2 s3 s4 | A 1 2 3 4 | B 5 6 7 8"

@@ -8,9 +8,9 @@ import xarray as xr
 
 from studyweave.errors import StudyweaveError
 from studyweave.loading.collection import load_collection
-from studyweave.loading.export import write_matrix
 from studyweave.loading.files import read_file
-from studyweave.loading.frames import studies_from_anndata, studies_from_frames, to_anndata, to_frame
+from studyweave.loading.merging.export import write_matrix
+from studyweave.loading.merging.frames import studies_from_anndata, studies_from_frames, to_anndata, to_frame
 
 X = pd.DataFrame(
     [[1, 0.1, 3, np.nan], [2, 1 / 3, 4, np.nan], [5, -1e-30, 7, 8], [6, np.nan, 8, 9]],

@@ -1,15 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import arrays
 
 from studyweave.errors import StudyweaveError
 from studyweave.loading.collapse import Collapser
-from studyweave.loading.comparison import match_probe_sets
-from studyweave.loading.damaged_ids import repair_ids
-from studyweave.loading.gene_ids import GeneRules, name_genes
+from studyweave.loading.genes.chip_comparison import match_probe_sets
+from studyweave.loading.genes.damaged_ids import repair_ids
+from studyweave.loading.genes.names import GeneRules, name_genes
 from studyweave.loading.new_samples import load_new_samples
 
 HGNC = (

@@ -4,7 +4,7 @@ import pytest
 
 from studyweave.errors import StudyweaveError
 from studyweave.loading.collection import load_collection
-from studyweave.loading.starter import draft_collection
+from studyweave.loading.collection_file.starter import draft_collection
 
 
 def test_files_are_paired_by_their_ids_and_the_draft_loads(write, tmp_path):

@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studyweave import StudyweaveError, load_model, predict, run
 from studyweave.pipeline.model_file import read_states, seal, write_model, write_states

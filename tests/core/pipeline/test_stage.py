@@ -1,7 +1,6 @@
 import numpy as np
 from attrs import frozen
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from builders import collection_of
 from studyweave import api, run, simulate

@@ -8,8 +8,8 @@ import pytest
 from attrs import evolve
 
 import studyweave
-from studyweave.data.build import Study, build_collection
-from studyweave.loading.studies import LoadedStudies
+from studyweave.loading.merging.build import Study, build_collection
+from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.report.page import write_report
 
 STUDIES = ["<b>lab</b> & 'co'", "$x_{1$ 肺癌", '_"Ω" {{ 7*7 }}']

@@ -1,8 +1,7 @@
 import numpy as np
 import openpyxl
 import pandas as pd
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studyweave.tables.write import neutralize, restore, write_table, write_workbook
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_array_equal
 from scipy import stats
 
@@ -9,7 +8,7 @@ from builders import collection_of
 from stepping import applied, transformed
 from studyweave.api import matrix
 from studyweave_methods.integrators.rank_groups import MinimalEntropy, RankContingency
-from studyweave_methods.kernels.discretize import rank_columns
+from studyweave_methods.kernels.contingency.discretize import rank_columns
 
 
 def groups(step, values, **columns):

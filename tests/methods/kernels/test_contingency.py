@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
 from reference_values import reference
-from studyweave_methods.kernels.contingency import chi_square, mantel_haenszel
-from studyweave_methods.kernels.fisher import fisher_test
+from studyweave_methods.kernels.contingency.fisher import fisher_test
+from studyweave_methods.kernels.contingency.tests import chi_square, mantel_haenszel
 
 R = reference("contingency")
 

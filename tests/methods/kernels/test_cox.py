@@ -1,12 +1,11 @@
 import numpy as np
 import pandas as pd
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from lifelines import CoxPHFitter
 from numpy.testing import assert_allclose
 
 from reference_values import reference
-from studyweave_methods.kernels.cox import cox_screen
+from studyweave_methods.kernels.survival.cox import cox_screen
 
 
 def test_agrees_with_coxph_on_ties_and_gaps():

@@ -3,10 +3,10 @@ import pytest
 
 from reference_values import reference
 from studyweave.api import UnsuitableDataError
-from studyweave_methods.kernels import forest as forest_module
-from studyweave_methods.kernels.forest import ForestData, tree_seeds
-from studyweave_methods.kernels.tree_arrays import MOST_SAMPLES
-from studyweave_methods.kernels.votes import count_votes
+from studyweave_methods.kernels.forest import training as forest_module
+from studyweave_methods.kernels.forest.training import ForestData, tree_seeds
+from studyweave_methods.kernels.forest.tree_arrays import MOST_SAMPLES
+from studyweave_methods.kernels.forest.votes import count_votes
 
 # As many trees as R grew. Two vote shares then differ with a standard error of at most 0.0035 on new
 # samples and 0.006 out of bag, and the tolerances are four of those.

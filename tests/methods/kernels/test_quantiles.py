@@ -1,11 +1,10 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.stats import rankdata
 
 from studyweave_methods.kernels.columns import column_means, column_medians, column_moments
-from studyweave_methods.kernels.quantiles import map_to_reference, mean_quantiles, rank_rows
+from studyweave_methods.kernels.distributions.quantiles import map_to_reference, mean_quantiles, rank_rows
 
 with_ties_and_gaps = arrays(
     st.sampled_from([np.float32, np.float64]),

@@ -4,13 +4,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from studyweave_methods.kernels.forest import ForestData
-from studyweave_methods.kernels.tree_arrays import allocate
-from studyweave_methods.kernels.trees import grow_trees
-from studyweave_methods.kernels.votes import Forest
+from studyweave_methods.kernels.forest.training import ForestData
+from studyweave_methods.kernels.forest.tree_arrays import allocate
+from studyweave_methods.kernels.forest.trees import grow_trees
+from studyweave_methods.kernels.forest.votes import Forest
 
 
 def simulate(seed, n, n_genes, n_classes, step):

@@ -5,8 +5,8 @@ from builders import collection_of
 from reference_values import reference
 from studyweave.api import Context, UnsuitableDataError, gene_names
 from studyweave_methods.kernels.columns import column_moments
-from studyweave_methods.kernels.welch import welch_p_values
 from studyweave_methods.normalizers.welch import WelchFilter
+from studyweave_methods.normalizers.welch.anova import welch_p_values
 
 R = reference("jiang")
 

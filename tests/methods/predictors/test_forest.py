@@ -3,12 +3,11 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from builders import collection_of
 from studyweave.api import Context, StudyweaveError
-from studyweave_methods.kernels import votes
+from studyweave_methods.kernels.forest import votes
 from studyweave_methods.predictors.forest import RandomForest
 
 LABELS = np.arange(45) % 3

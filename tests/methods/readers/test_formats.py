@@ -8,12 +8,11 @@ from io import StringIO
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from studyweave.errors import StudyweaveError
 from studyweave.loading.files import read_file
-from studyweave.loading.gene_sets import read_gene_sets
+from studyweave.loading.genes.gene_sets import read_gene_sets
 from studyweave.loading.new_samples import load_new_samples
 from studyweave.tables.opening import Lines
 from studyweave_methods.readers.delimited import read_table

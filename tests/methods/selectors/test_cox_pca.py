@@ -5,7 +5,7 @@ from builders import collection_of
 from reference_values import reference
 from stepping import by_gene
 from studyweave.api import Context
-from studyweave_methods.kernels.components import leading_components
+from studyweave_methods.kernels.survival.components import leading_components
 from studyweave_methods.selectors.cox_pca import CoxPca
 
 R = reference("cox")

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 from builders import collection_of
 from reference_values import reference
 from stepping import by_gene
-from studyweave_methods.kernels.lasso import lasso_path
 from studyweave_methods.selectors.lasso import Lasso
+from studyweave_methods.selectors.lasso.path import lasso_path
 
 R = reference("glmnet")
 

@@ -1,15 +1,14 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 
 from builders import collection_of
 from reference_values import reference
 from stepping import by_gene
 from studyweave.api import UnsuitableDataError
-from studyweave_methods.kernels.meta_analysis import pool_effects
 from studyweave_methods.selectors.meta_analysis import MetaAnalysis
+from studyweave_methods.selectors.meta_analysis.pooling import pool_effects
 
 R = reference("metafor")
 

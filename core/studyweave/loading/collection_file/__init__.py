@@ -1,0 +1,1 @@
+"""The collection file: its keys, and drafting one from data files."""

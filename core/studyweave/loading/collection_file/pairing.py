@@ -1,0 +1,177 @@
+"""Tell matrices from sheets and probe tables, and pair them by their ids."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from difflib import SequenceMatcher
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from attrs import Factory, define, evolve, frozen
+
+from studyweave.errors import StudyweaveError
+from studyweave.loading.files import Files, read_file, table_of
+from studyweave.loading.genes.aliases import is_gene_table
+from studyweave.loading.geo import is_accession
+from studyweave.loading.matching import loose
+from studyweave.loading.orientation import is_clinical, orient
+from studyweave.plugin.contracts import Reading, Role
+from studyweave.tables.names import ID_HEADINGS, SYMBOL_HEADINGS, first_of, plain
+from studyweave.tables.opening import open_bytes
+
+_MOST_SHEET_ROWS, _MOST_NUMERIC_SHEET_COLUMNS, _MOST_NUMERIC_PROBE_COLUMNS = 5000, 100, 10
+_LEAST_PROBE_SHARE = 0.2
+
+
+@define(eq=False, slots=False)
+class DataFile:
+    """A file, read in each role that it can play."""
+
+    path: Path
+    written: str  # as a collection file names it
+    readings: dict[Role, Reading] = Factory(dict)
+    refusal: str = ""  # why it is not a matrix
+
+    @property
+    def tables(self) -> dict[Role, pd.DataFrame]:
+        return {role: table_of(reading, role) for role, reading in self.readings.items()}
+
+    @property
+    def has_symbols(self) -> bool:
+        table = self.tables.get("probes")
+        return table is not None and first_of(list(table.columns), SYMBOL_HEADINGS) is not None
+
+    @property
+    def is_gene_table(self) -> bool:
+        return "probes" in self.readings and is_gene_table(self.tables["probes"])
+
+    def share_of(self, ids: Iterable[str], role: Role) -> float:
+        """The largest share of these ids that one of its columns lists."""
+        wanted = set(map(loose, ids))
+        return max((len(wanted & listed) for listed in self._id_columns.get(role, ())), default=0) / len(
+            wanted
+        )
+
+    @cached_property
+    def _id_columns(self) -> dict[Role, list[set[str]]]:
+        # A matrix of symbols needs no probe table, so a column of symbols does not count.
+        return {
+            role: [
+                set(map(loose, cells.tolist()))
+                for name, cells in [("id", table.index), *table.items()]
+                if plain(name) not in SYMBOL_HEADINGS and (plain(name) in ID_HEADINGS or cells.is_unique)
+            ]
+            for role, table in self.tables.items()
+            if role != "expression"
+        }
+
+
+@frozen(eq=False)
+class Pairing:
+    matrix: DataFile
+    reading: Reading  # with genes in rows
+    sheets: list[DataFile]
+    probes: DataFile | None
+
+
+def examine(name: str, folder: Path) -> DataFile:
+    path = Files(Path()).locate(name)
+    with open_bytes(path):
+        pass  # a wrong path is an error, while a file of no known kind is only left out
+    is_download = is_accession(name) and not Path(name).is_file()
+    relative = Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve()))
+    file = DataFile(path, name if is_download else relative.as_posix())
+    try:
+        reading = read_file(path, "expression")
+        values = table_of(reading, "expression")
+        if reading.platform or _is_plainly_matrix(values):
+            file.readings["expression"] = _without_values(reading)
+            return file
+        file.readings["expression"] = reading
+    except StudyweaveError as error:
+        file.refusal = str(error)
+    roles: tuple[Role, ...] = ("samples", "probes")
+    for role in roles:
+        with suppress(StudyweaveError):
+            file.readings[role] = read_file(path, role)
+    return file
+
+
+def _is_plainly_matrix(values: pd.DataFrame) -> bool:
+    """Too many numbers for a sheet or a probe table, which spares reading it again as text."""
+    is_long = len(values) > _MOST_SHEET_ROWS and values.shape[1] > _MOST_NUMERIC_PROBE_COLUMNS
+    return values.shape[1] > _MOST_NUMERIC_SHEET_COLUMNS or (
+        is_long and not any(map(is_clinical, values.columns))
+    )
+
+
+def _without_values(reading: Reading) -> Reading:
+    """Many large matrices would not fit in memory together. Values stay only if some may be classes."""
+    values = table_of(reading, "expression")
+    if any(map(is_clinical, [*values.columns, *values.index[:50]])):
+        return reading
+    blank = np.broadcast_to(np.nan, values.shape)
+    return evolve(reading, values=pd.DataFrame(blank, values.index, values.columns, copy=False))
+
+
+def is_matrix(file: DataFile, others: Sequence[DataFile]) -> bool:
+    """A sheet or probe table with numeric columns reads as a matrix too, but it describes another file."""
+    values, table = file.tables.get("expression"), file.tables.get("samples")
+    if values is None or table is None:
+        return values is not None
+    n_clinical = sum(map(is_clinical, values.columns))
+    n_measured, n_text = values.shape[1] - n_clinical, table.shape[1] - values.shape[1]
+    if all(map(is_clinical, values.index)) or (n_clinical and n_measured <= max(n_clinical, n_text)):
+        return False
+    for other in others:
+        larger = other.tables.get("expression")
+        if larger is None or larger.size <= values.size or not table.index.isin(values.index).any():
+            continue
+        if file.share_of(larger.columns, "samples") > 0.5:
+            return False
+        is_narrow = (n_clinical or n_measured <= n_text) and 2 * values.shape[1] < larger.shape[1]
+        if is_narrow and file.share_of(larger.index, "samples"):
+            return False
+    return True
+
+
+def pair(file: DataFile, tables: Sequence[DataFile]) -> Pairing:
+    sheets = [table for table in tables if "samples" in table.readings]
+    # A probe table lists the rows too, so only a table without gene symbols can show that they are samples.
+    telling = [
+        sheet.tables["samples"]
+        for sheet in sheets
+        if not sheet.has_symbols and len(sheet.tables["samples"]) < _MOST_SHEET_ROWS
+    ]
+    reading = orient(file.readings["expression"], file.path, sheets=telling)
+    values = table_of(reading, "expression")
+
+    def best(shares: dict[DataFile, float], least: float) -> DataFile | None:
+        def merit(table: DataFile) -> tuple[float, float]:
+            return shares[table], SequenceMatcher(None, table.written, file.written).ratio()
+
+        return max((table for table in shares if shares[table] > least), key=merit, default=None)
+
+    def sample_share(sheet: DataFile) -> float:
+        if sheet.readings["samples"].by_position:
+            return float(len(sheet.tables["samples"]) == values.shape[1])
+        return sheet.share_of(values.columns, "samples")
+
+    sheet = best({sheet: sample_share(sheet) for sheet in sheets}, 0)
+    chosen = [sheet, *(other for other in sheets if _lists_patients_of(other, sheet))] if sheet else []
+    shares = {table: table.share_of(values.index, "probes") for table in tables if table not in chosen}
+    return Pairing(file, reading, chosen, best(shares, _LEAST_PROBE_SHARE))
+
+
+def _lists_patients_of(other: DataFile, sheet: DataFile) -> bool:
+    patients, samples = other.tables["samples"], sheet.tables["samples"]
+    heading = plain(str(patients.index.name))
+    columns = {
+        plain(str(name)): cells for name, cells in [(samples.index.name, samples.index), *samples.items()]
+    }
+    is_linked = other is not sheet and heading.startswith("patient") and heading in columns
+    return is_linked and patients.index.is_unique and other.share_of(columns[heading], "samples") > 0.5

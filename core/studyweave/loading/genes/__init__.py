@@ -1,0 +1,1 @@
+"""From the ids in a file to gene names."""

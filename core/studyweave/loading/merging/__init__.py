@@ -1,0 +1,1 @@
+"""Studies merged into one collection, and its way in and out of other tools."""

@@ -1,0 +1,205 @@
+"""DataFrames and AnnData, in and out. Gene names are used as given, but repeated ones are averaged."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from studyweave.data.collection import Array, Collection, gene_names, matrix, outcome_of, sample_sheet
+from studyweave.data.scale import InputScale
+from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.loading.collapse import Collapser
+from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
+from studyweave.loading.merging.merge import Part, measured_genes, merge_parts
+from studyweave.loading.merging.studies import LoadedStudies
+from studyweave.loading.samples.outcomes import read_events, read_times
+from studyweave.loading.scales import check_scale, store, study_scale
+from studyweave.tables.binary import distinct_sample_ids, import_anndata
+from studyweave.tables.delimited import as_text, texts_of
+
+_ONLY_STUDY = "study"
+
+
+def studies_from_frames(
+    X: Any,
+    y: Any = None,
+    *,
+    study: Any = None,
+    group: Any = None,
+    time: Any = None,
+    event: Any = None,
+    scale: InputScale | None = None,
+    classes: Sequence[object] | None = None,
+    sheet: pd.DataFrame | None = None,
+    covariates: Sequence[str] = (),
+    time_unit: str | None = None,
+    same_samples: bool = False,
+) -> LoadedStudies:
+    """Studies from a table of samples by genes, with a class, study, patient, time or event for each row.
+
+    Series and `sheet` are aligned with X by index, and anything else by position. Within a study, a gene
+    that is all NaN counts as not measured, so `pandas.concat` of several studies is a valid X.
+    """
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+    values = _numbers(frame)
+    check_scale(values, scale, "X")
+    ids = pd.Index(texts_of(frame.index), dtype=object)
+    given = {"y": y, "study": study, "group": group, "time": time, "event": event}
+    texts = {
+        name: pd.Series(texts_of(_aligned(column, frame.index, name)), ids, object, name=name)
+        for name, column in given.items()
+        if column is not None
+    }
+    table = as_text(_aligned(sheet, frame.index, "sheet")) if sheet is not None else pd.DataFrame(index=ids)
+    for covariate in set(covariates).difference(table.columns):
+        raise StudyweaveError(
+            f"The sheet has no covariate {covariate!r}. {suggest(covariate, table.columns)}"
+        )
+    wanted = None if classes is None else texts_of(classes)
+    columns, is_wanted, is_known = _outcomes(texts, wanted, len(ids))
+    studies = texts["study"].to_numpy() if "study" in texts else np.full(len(ids), _ONLY_STUDY, object)
+    if "" in studies:
+        raise StudyweaveError(f"These samples have no study: {name_some(ids[studies == ''])}.")
+    if not (is_wanted & is_known).any():
+        raise StudyweaveError("No sample is left that has an outcome and one of the classes.")
+
+    genes = Collapser(range(frame.shape[1]), [str(name) for name in frame.columns])
+    is_large = (is_wanted & is_known).sum() * len(genes.names) > MOST_FLOAT64_VALUES
+    parts, notes = [], list[str]()
+    for name in sorted(set(studies)):
+        own = studies == name
+        rows, built = np.flatnonzero(own & is_wanted & is_known), None
+        found = study_scale(values, np.flatnonzero(own), ids, scale, name, notes)
+        if len(rows):
+            stored, scales = store(values, rows, genes, "mean", found, np.float32 if is_large else float)
+            measured = measured_genes(pd.DataFrame(stored, ids[rows], genes.names, copy=False), name, notes)
+            built = Study(
+                name, measured, scales[0], sheet=table.iloc[rows], **{k: c[rows] for k, c in columns.items()}
+            )
+        left_out = int((own & is_wanted & ~is_known).sum()), int((own & ~is_wanted).sum())
+        if any(left_out):
+            notes.append(
+                f"{name}: left out {left_out[0]} samples without an outcome and {left_out[1]} of other classes."
+            )
+        parts.append(Part(name, built, frame.shape[1], int(own.sum()), found, scale is None, *left_out))
+    return merge_parts(
+        parts, wanted, notes, covariates=tuple(covariates), time_unit=time_unit, same_samples=same_samples
+    )
+
+
+def _numbers(frame: pd.DataFrame) -> Array:
+    if frame.empty:
+        raise StudyweaveError("X has no samples or no genes.")
+    kinds = {dtype.kind for dtype in set(frame.dtypes)}
+    try:
+        if kinds <= set("fiubO"):
+            is_float32 = set(frame.dtypes) == {np.dtype(np.float32)}
+            return np.asarray(frame.to_numpy() if is_float32 else frame.astype(float).to_numpy())
+    except (TypeError, ValueError):
+        pass
+    others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "fiub"]
+    raise StudyweaveError(
+        f"X must hold only numbers, samples by genes. Drop the columns {name_some(others)}."
+    )
+
+
+def _aligned(column: Any, index: pd.Index, name: str) -> Any:
+    if isinstance(column, pd.Series | pd.DataFrame) and not column.index.equals(index):
+        absent = index[~index.isin(column.index)]
+        if len(absent) or column.index.has_duplicates:
+            problem = f"lacks {name_some(absent)}" if len(absent) else "repeats ids"
+            raise StudyweaveError(
+                f"{name} is matched to X by index, but it {problem}. Pass an array to match by position."
+            )
+        return column.reindex(index)
+    if (name != "sheet" and np.ndim(column) != 1) or len(column) != len(index):
+        raise StudyweaveError(
+            f"{name} must have one value for each of X's {len(index)} rows, which are the samples."
+        )
+    return column
+
+
+def _outcomes(
+    texts: dict[str, pd.Series], classes: list[str] | None, count: int
+) -> tuple[dict[str, Array], Array, Array]:
+    """The fields of `Study`; which samples are among the classes; and which have an outcome."""
+    columns = {"group": texts["group"].to_numpy()} if "group" in texts else {}
+    is_wanted = is_known = np.ones(count, bool)
+    if ("time" in texts) != ("event" in texts):
+        raise StudyweaveError("A survival outcome needs both time and event.")
+    if classes is not None and "y" in texts:
+        is_wanted = texts["y"].isin(classes if "time" in texts else [*classes, ""]).to_numpy()
+    if "time" in texts:
+        columns |= {"time": read_times(texts["time"]), "event": read_events(texts["event"], "event", {})}
+        is_known = ~np.isnan(columns["time"] + columns["event"])
+    elif "y" in texts:
+        columns["label"] = texts["y"].to_numpy()
+        is_known = columns["label"] != ""
+    return columns, is_wanted, is_known
+
+
+def studies_from_anndata(
+    adata: Any,
+    *,
+    label: str | None = None,
+    study: str | None = None,
+    group: str | None = None,
+    time: str | None = None,
+    event: str | None = None,
+    gene: str | None = None,
+    layer: str | None = None,
+    **options: Any,
+) -> LoadedStudies:
+    """Studies from AnnData. `gene` names a column of `var`, and the other columns are those of `obs`.
+
+    Further options are those of `studies_from_frames`.
+    """
+
+    def column(table: Any, name: str | None, what: str) -> Any:
+        if name is not None and name not in table:
+            raise StudyweaveError(f"The AnnData's {what} has no {name!r}. {suggest(name, map(str, table))}")
+        return None if name is None else table[name]
+
+    column(adata.layers, layer, "layers")
+    frame = adata.to_df(layer)
+    if gene is not None:
+        names = np.array(texts_of(column(adata.var, gene, "var")), object)
+        frame = frame.set_axis(names, axis=1).loc[:, names != ""]
+    named = {"study": study, "group": group, "time": time, "event": event}
+    columns = {key: column(adata.obs, name, "obs") for key, name in named.items()}
+    return studies_from_frames(frame, column(adata.obs, label, "obs"), sheet=adata.obs, **columns, **options)
+
+
+def to_frame(collection: Collection | LoadedStudies) -> pd.DataFrame:
+    """The values as samples by genes, NaN where not measured. Ids that clash become study:id."""
+    collection = _dataset(collection)
+    ids = pd.Index(distinct_sample_ids(collection), dtype=object, name="sample")
+    return pd.DataFrame(
+        matrix(collection), ids, pd.Index(gene_names(collection), dtype=object, name="gene"), copy=True
+    )
+
+
+def to_anndata(collection: Collection | LoadedStudies) -> Any:
+    """The values as X, with the sample sheets, study, scale, patient group and outcome in obs."""
+    anndata, collection = import_anndata(), _dataset(collection)
+    frame = to_frame(collection)
+    outcome = {"classes": ["label"], "survival": ["time", "event"], "none": []}[outcome_of(collection)]
+    own = {name: collection[name].values for name in ("study", "scale", "group", *outcome)}
+    # HDF5 reads a slash as a path, and AnnData keeps the index's name for itself.
+    sheet = sample_sheet(collection).rename(columns=lambda name: name.replace("/", "_"))
+    sheet = sheet.loc[:, ~sheet.columns.duplicated() & ~sheet.columns.isin(["sample", "_index", ".", *own])]
+    obs = sheet.assign(**own).set_axis(frame.index)
+    for name in [name for name, dtype in obs.dtypes.items() if dtype.kind == "O"]:
+        order = (
+            collection.attrs["classes"] if name == "label" and name in own else sorted(set(obs[name]) - {""})
+        )
+        categories = pd.Index(order, dtype=object)
+        obs[name] = pd.Categorical.from_codes(categories.get_indexer(obs[name]), categories)
+    return anndata.AnnData(frame.to_numpy(), obs, pd.DataFrame(index=frame.columns))
+
+
+def _dataset(collection: Collection | LoadedStudies) -> Collection:
+    return collection.collection if isinstance(collection, LoadedStudies) else collection

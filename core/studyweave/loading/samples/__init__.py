@@ -1,0 +1,1 @@
+"""A study's samples: their sheets, filters and outcomes."""

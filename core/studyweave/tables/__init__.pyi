@@ -1,0 +1,37 @@
+from studyweave.tables.binary import (
+    HDF5_MAGIC as HDF5_MAGIC,
+    check_hdf5 as check_hdf5,
+    distinct_sample_ids as distinct_sample_ids,
+    import_anndata as import_anndata,
+    parsing as parsing,
+    read_netcdf_collection as read_netcdf_collection,
+)
+from studyweave.tables.delimited import (
+    as_text as as_text,
+    clean_cell as clean_cell,
+    filled_width as filled_width,
+    peek_head as peek_head,
+    read_text_table as read_text_table,
+    split_rows as split_rows,
+    text_frame as text_frame,
+    texts_of as texts_of,
+)
+from studyweave.tables.layout import Layout as Layout
+from studyweave.tables.limits import (
+    MOST_COLUMNS as MOST_COLUMNS,
+    MOST_ROWS as MOST_ROWS,
+    MOST_TEXT_CELLS as MOST_TEXT_CELLS,
+    MOST_VALUES as MOST_VALUES,
+    check_expansion as check_expansion,
+    check_limit as check_limit,
+)
+from studyweave.tables.long import read_long_table as read_long_table
+from studyweave.tables.matrix import Matrix as Matrix, read_matrix as read_matrix, read_values as read_values
+from studyweave.tables.names import (
+    SYMBOL_HEADINGS as SYMBOL_HEADINGS,
+    describes_genes as describes_genes,
+    first_of as first_of,
+    is_statistic as is_statistic,
+)
+from studyweave.tables.numbers import find_style as find_style
+from studyweave.tables.opening import Lines as Lines, open_lines as open_lines, start_of as start_of

@@ -1,0 +1,145 @@
+"""Empirical Bayes batch adjustment."""
+
+from __future__ import annotations
+
+import numpy as np
+from attrs import frozen
+
+from studyweave import api
+from studyweave_methods.integrators.combat.empirical_bayes import Prior, adjust, fit_combat
+from studyweave_methods.integrators.standardize import ONE_CLASS_CAUTION, refuse_lone_samples
+from studyweave_methods.kernels.regression import class_design, summarize
+
+
+@frozen
+class Combat(api.Integrator):
+    """Remove each study's shift and spread of every gene by empirical Bayes, as sva's `ComBat` does.
+
+    The training studies are adjusted together, keeping differences by class and by any named covariates. A
+    gene that is constant within a study is left as it is, and gaps stay gaps. A new cohort has no labels, so
+    it is adjusted alone, with the adjusted training samples as its fixed reference batch.
+
+    A covariate whose cells are all numbers is a slope, and any other is a factor. An empty cell counts as its
+    study's mean.
+    """
+
+    name = "combat"
+    needs = "cohort"
+    min_cohort = 2
+    accepts_gaps = True
+    caution = ONE_CLASS_CAUTION
+
+    keep_class: bool = api.option(True, "Keep class differences, if the studies have classes")
+    covariates: tuple[str, ...] = api.option((), "Sample sheet columns whose effects are kept")
+    reference: str | None = api.option(
+        None, "A study that stays unchanged, and that the others are brought to"
+    )
+    mean_only: bool = api.option(False, "Adjust means but not spreads")
+    parametric: bool = api.option(
+        True, "Use normal and inverse gamma priors; if not, the other genes' estimates"
+    )
+
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
+        studies, values = api.study_rows(training), api.matrix(training)
+        if not self.mean_only:
+            refuse_lone_samples(training, self.name, "Leave it out, or set combat.mean_only=true.")
+        designs = self._designs(training)
+        _refuse_confounding(designs, training)
+        design = _joined(designs, training)
+        reference = list(studies).index(self.reference) if self.reference in studies else None
+        if self.reference is not None and reference is None:
+            context.note(
+                f"combat has no reference batch, as {self.reference!r} is not a training study "
+                f"({api.name_some(studies)})."
+            )
+        if "class" in designs and len(studies) > 1:
+            context.note(
+                "combat read the training classes to keep their differences, so a test or validation on the "
+                "merged values alone is optimistic. combat.keep_class=false reads none."
+            )
+        sums = [summarize(values[rows], design[rows]) for rows in studies.values()]
+        fit = fit_combat(sums, reference, Prior(self.parametric, self.mean_only))
+        if fit.n_unadjusted and len(studies) > 1:
+            context.note(
+                f"combat leaves {fit.n_unadjusted:,} genes unadjusted, as they are constant in a study."
+            )
+        return api.make_state(
+            mean=("gene", fit.mean),
+            variance=("gene", fit.variance),
+            factor=(("batch", "gene"), fit.factor),
+            offset=(("batch", "gene"), fit.offset),
+            slopes=(("gene", "covariate"), fit.slopes) if design.size else 0.0,
+        )
+
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        values = api.matrix(new)
+        sums = summarize(values)
+        # A gene that is constant in the cohort, as sva has it, is left alone.
+        variance = np.where((sums.squares == 0) & (sums.count == len(values)), 0, state["variance"].values)
+        prior = Prior(self.parametric, self.mean_only)
+        factor, offset = prior.adjustment(sums.count, sums.mean, sums.squares, state["mean"].values, variance)
+        return api.with_values(new, values * factor.astype(values.dtype) + offset.astype(values.dtype))
+
+    def apply_training(self, state: api.State, training: api.Collection) -> api.Collection:
+        values, design = api.matrix(training), _joined(self._designs(training), training)
+        slopes = np.broadcast_to(state["slopes"].values, (values.shape[1], design.shape[1]))
+        adjusted = np.empty_like(values)
+        batches = zip(
+            api.study_rows(training).values(), state["factor"].values, state["offset"].values, strict=True
+        )
+        for rows, factor, offset in batches:
+            adjust(values[rows], factor, offset, design[rows], slopes, adjusted[rows])
+        return api.with_values(training, adjusted)
+
+    def _designs(self, training: api.Collection) -> dict[str, api.Array]:
+        """The columns of each thing whose effect is kept, by the words that a message uses for it."""
+        designs = {}
+        if self.keep_class and api.outcome_of(training) == "classes":
+            designs["class"] = class_design(api.class_codes(training), len(api.class_names(training)))
+        for column in self.covariates:
+            designs[f"the covariate {column!r}"] = _covariate_design(training, column)
+        return designs
+
+
+def _joined(designs: dict[str, api.Array], training: api.Collection) -> api.Array:
+    return np.hstack([np.empty((training.sizes["sample"], 0)), *designs.values()])
+
+
+def _covariate_design(training: api.Collection, column: str) -> api.Array:
+    import pandas as pd
+
+    sheet = api.sample_sheet(training)
+    if column not in sheet:
+        raise api.StudyweaveError(
+            f"combat.covariates: no sample sheet has a column {column!r}. {api.suggest(column, sheet)}"
+        )
+    cells = sheet[column].where(sheet[column] != "")
+    numbers = pd.to_numeric(cells, errors="coerce")
+    if np.isfinite(numbers[cells.notna()].to_numpy(float)).all():
+        design = ((numbers - numbers.mean()) / numbers.std()).to_frame()
+    else:
+        design = pd.get_dummies(cells, drop_first=True, dtype=float).where(cells.notna(), axis=0)
+    filled = design.fillna(design.groupby(api.study_codes(training)).transform("mean")).fillna(design.mean())
+    columns: api.Array = filled.fillna(0).to_numpy(float)
+    return columns
+
+
+def _refuse_confounding(designs: dict[str, api.Array], training: api.Collection) -> None:
+    """An effect that differs only between studies cannot be told from theirs."""
+    design = np.empty((training.sizes["sample"], 0))
+    for what, columns in designs.items():
+        design = np.hstack([design, columns])
+        within = np.vstack(
+            [design[rows] - design[rows].mean(axis=0) for rows in api.study_rows(training).values()]
+        )
+        if design.size and _rank(within) < _rank(design - design.mean(axis=0)):
+            mend = "set combat.keep_class=false" if what == "class" else "take it out of combat.covariates"
+            raise api.UnsuitableDataError(
+                f"combat cannot tell {what} from study: they are confounded in "
+                f"{api.name_some(api.study_rows(training))}. "
+                f"Add a study in which it varies, or {mend} and lose its effect."
+            )
+
+
+def _rank(design: api.Array) -> int:
+    return int(np.linalg.matrix_rank(design, tol=1e-6))

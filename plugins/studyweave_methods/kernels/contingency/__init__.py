@@ -1,0 +1,1 @@
+"""Rank groups, and the tests of their tables against class."""

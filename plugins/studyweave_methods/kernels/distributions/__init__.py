@@ -1,0 +1,1 @@
+"""Ranks and quantiles of each sample's values."""

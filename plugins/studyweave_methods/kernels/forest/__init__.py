@@ -1,0 +1,1 @@
+"""Breiman's random forest, for gene shaving and prediction."""

@@ -1,0 +1,59 @@
+"""Jiang's filter for genes that behave differently from study to study."""
+
+from __future__ import annotations
+
+import numpy as np
+from attrs import frozen
+from attrs.validators import ge, le
+
+from studyweave import api
+from studyweave_methods.kernels.columns import column_moments
+
+
+@frozen
+class WelchFilter(api.Normalizer):
+    """Drop genes whose level differs between the training studies within any class.
+
+    Each class is tested alone, by Welch's t-test for two studies and Welch's analysis of variance for more.
+    A study needs two samples of a class to take part. Without classes, whole studies are compared.
+    One study keeps every gene; many platforms together may keep few.
+    """
+
+    name = "welch-filter"
+    scale = "linear"
+    accepts_gaps = True
+    reads_array = False
+
+    cutoff: float = api.option(1e-5, "A gene goes if any of its p-values is below this", ge(0), le(1))
+
+    def fit(self, training: api.Collection, context: api.Context) -> api.State:
+        from studyweave_methods.normalizers.welch.anova import welch_p_values
+
+        kept = np.ones(training.sizes["gene"], bool)
+        if len(api.study_rows(training)) == 1:
+            return api.make_state(kept=("gene", kept))
+        studies = context.per_study(_moments_by_class).values()
+        for label in set().union(*studies):
+            cells = [study[label] for study in studies if label in study]
+            kept &= ~(welch_p_values(*np.stack(cells, axis=1)) < self.cutoff)
+
+        loss = f"welch-filter kept {kept.sum():,} of {len(kept):,} genes; the rest differ between studies"
+        if kept.sum() < min(context.panel_size or 1, len(kept)):
+            raise api.UnsuitableDataError(
+                f"{loss}. That is too few for a panel of {context.panel_size or 1}. "
+                "Lower welch-filter.cutoff, or use a recipe without this filter."
+            )
+        context.note(f"{loss}.")
+        return api.make_state(kept=("gene", kept))
+
+    def apply(self, state: api.State, new: api.Collection) -> api.Collection:
+        kept = state["kept"].values
+        return new if kept.all() else new.isel(gene=np.flatnonzero(kept))
+
+
+def _moments_by_class(study: api.Collection) -> dict[str, api.Array]:
+    values = api.matrix(study)
+    if api.outcome_of(study) != "classes":
+        return {"": np.stack(column_moments(values))}
+    labels = study["label"].values
+    return {label: np.stack(column_moments(values[labels == label])) for label in set(labels)}

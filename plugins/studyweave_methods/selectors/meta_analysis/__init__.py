@@ -1,0 +1,103 @@
+"""Pool each gene's effect over the studies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+from attrs import frozen
+
+from studyweave import api
+from studyweave_methods.kernels.regression import StudySums, summarize
+from studyweave_methods.kernels.significance import two_sided_p, with_fdr
+from studyweave_methods.selectors.cox_pca import screen_studies
+
+
+@frozen
+class MetaAnalysis(api.Selector):
+    """Rank genes by a random-effects meta-analysis of their effects within studies, as metafor does.
+
+    The effect is Hedges' g against the reference class, or for survival the log hazard ratio per standard
+    deviation. The score is the pooled effect's absolute z. Heterogeneity is given as `tau2`, `i2` in percent,
+    and Cochran's `q` with its p-value. A study counts for a gene if the gene varies there and both classes
+    are present.
+
+    With more classes each pair is pooled. The score is the root mean square of their z, the other columns
+    describe the strongest pair, and its p-value is multiplied by the number of pairs.
+    """
+
+    name = "meta-analysis"
+    outcomes = ("classes", "survival")
+    accepts_gaps = True
+
+    estimator: Literal["reml", "dersimonian-laird"] = api.option(
+        "reml", "How the variance between studies is estimated"
+    )
+
+    def select(self, training: api.Collection, context: api.Context) -> api.Selection:
+        from scipy.special import chdtrc
+
+        from studyweave_methods.selectors.meta_analysis.pooling import pool_effects
+
+        contrasts = (
+            _hazard_ratios(context) if api.outcome_of(training) == "survival" else _class_differences(context)
+        )
+        pooled = {}
+        for name, studies in contrasts:
+            effects, variances = map(np.array, zip(*studies, strict=True))
+            pooled[name] = pool_effects(effects, variances, self.estimator == "reml")
+        if not pooled:
+            raise api.UnsuitableDataError(
+                "meta-analysis compares classes within studies, and class is confounded with study: "
+                "none has two classes and four samples. Add a study that has, or choose another selector."
+            )
+        z = np.array([one.effect / one.error for one in pooled.values()])
+        strongest = np.abs(z).argmax(axis=0), np.arange(z.shape[1])
+        columns = {
+            field: np.array([getattr(one, field) for one in pooled.values()])[strongest]
+            for field in ("effect", "error", "n_studies", "tau2", "i2", "q")
+        }
+        columns["error"][columns["n_studies"] == 0] = np.nan
+        columns["q_p_value"] = chdtrc(np.maximum(columns["n_studies"] - 1, 1), np.maximum(columns["q"], 0))
+        if len(pooled) > 1:
+            columns["contrast"] = np.array(list(pooled), object)[strongest[0]]
+        significance = with_fdr(len(pooled) * two_sided_p(z[strongest]))
+        return api.Selection(
+            api.rank_genes(training, np.sqrt(np.square(z).mean(axis=0)), **significance, **columns)
+        )
+
+
+def _class_differences(context: api.Context) -> Iterator[tuple[str, list[tuple[api.Array, api.Array]]]]:
+    """For each pair of classes that some study can compare, each such study's effects and variances."""
+    from studyweave_methods.selectors.meta_analysis.pooling import hedges_g
+
+    studies = context.per_study(_class_sums).values()
+    for control, case in combinations(api.class_names(context.training), 2):
+        pairs = [(own[control], own[case]) for own in studies if control in own and case in own]
+        effects = [hedges_g(*pair) for pair in pairs if sum(sums.count.max() for sums in pair) > 3]
+        if effects:
+            yield f"{case} vs {control}", effects
+
+
+def _class_sums(study: api.Collection) -> dict[str, StudySums]:
+    values, codes, names = api.matrix(study), api.class_codes(study), api.class_names(study)
+    return {names[code]: summarize(values[codes == code]) for code in np.unique(codes)}
+
+
+def _hazard_ratios(context: api.Context) -> Iterator[tuple[str, list[tuple[api.Array, api.Array]]]]:
+    spreads, screens = context.per_study(_spread), screen_studies(context)
+    yield (
+        "hazard",
+        [
+            (fit.coefficient * spreads[name], (fit.error * spreads[name]) ** 2)
+            for name, fit in screens.items()
+        ],
+    )
+
+
+def _spread(study: api.Collection) -> api.Array:
+    sums = summarize(api.matrix(study))
+    spread: api.Array = np.sqrt(sums.squares / np.maximum(sums.count - 1, 1))
+    return spread
