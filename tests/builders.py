@@ -22,6 +22,6 @@ def collection_of(values, *, study=None, label=None, time=None, event=None, scal
     def part(name):
         rows = study == name
         given = {key: np.asarray(column)[rows] for key, column in columns.items() if column is not None}
-        return Study(str(name), frame[rows], scale, **given)
+        return Study(str(name), frame[rows], scale, given)
 
     return build_collection([part(name) for name in np.unique(study)], classes)

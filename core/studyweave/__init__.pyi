@@ -11,13 +11,13 @@ from studyweave.pipeline.model_file import load_model as load_model
 from studyweave.plugin.catalogue import plugins as plugins
 from studyweave.plugin.registry import use_plugin as use_plugin
 from studyweave.progress import show_progress as show_progress
-from studyweave.workflows.common import save as save
 from studyweave.workflows.compare import compare as compare
 from studyweave.workflows.demo import demo as demo
 from studyweave.workflows.inspect import inspect as inspect
 from studyweave.workflows.integrate import integrate as integrate
 from studyweave.workflows.predict import predict as predict
 from studyweave.workflows.run import run as run
+from studyweave.workflows.saving import save as save
 from studyweave.workflows.simulation import simulate as simulate
 from studyweave.workflows.starter import init as init
 from studyweave.workflows.validate import validate as validate

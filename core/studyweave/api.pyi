@@ -1,12 +1,12 @@
 from studyweave.data.collection import (
     Array as Array,
     Collection as Collection,
+    Tables as Tables,
     class_codes as class_codes,
     class_names as class_names,
     follow_up as follow_up,
     gene_names as gene_names,
     matrix as matrix,
-    outcome_of as outcome_of,
     sample_sheet as sample_sheet,
     study_codes as study_codes,
     study_rows as study_rows,
@@ -14,6 +14,7 @@ from studyweave.data.collection import (
     with_values as with_values,
     without_outcomes as without_outcomes,
 )
+from studyweave.data.result_tables import ResultTable as ResultTable
 from studyweave.errors import (
     NoPanelError as NoPanelError,
     StudyweaveError as StudyweaveError,
@@ -21,17 +22,19 @@ from studyweave.errors import (
     name_some as name_some,
     suggest as suggest,
 )
+from studyweave.evaluation.evaluator import Evaluator as Evaluator
 from studyweave.evaluation.experiment import Experiment as Experiment
+from studyweave.outcomes import Outcome as Outcome, outcome_of as outcome_of
 from studyweave.pipeline.fit import Ranking as Ranking
 from studyweave.pipeline.folds import (
     Fold as Fold,
+    all_studies as all_studies,
     held_out_studies as held_out_studies,
     stratified_folds as stratified_folds,
     study_fold as study_fold,
 )
 from studyweave.plugin.contracts import (
     Context as Context,
-    Evaluator as Evaluator,
     Integrator as Integrator,
     Method as Method,
     Normalizer as Normalizer,
@@ -39,10 +42,10 @@ from studyweave.plugin.contracts import (
     Reader as Reader,
     Reading as Reading,
     Role as Role,
+    Section as Section,
     Selection as Selection,
     Selector as Selector,
     State as State,
-    Tables as Tables,
     make_state as make_state,
     rank_genes as rank_genes,
 )
@@ -50,3 +53,11 @@ from studyweave.plugin.hooks import hookimpl as hookimpl
 from studyweave.plugin.options import option as option
 from studyweave.plugin.sklearn_selector import SklearnSelector as SklearnSelector
 from studyweave.progress import announce as announce, track as track
+from studyweave.report.parts import NothingToDrawError as NothingToDrawError, figure as figure
+from studyweave.report.sheet import Sheet as Sheet
+from studyweave.results.results import Results as Results
+from studyweave.stats.components import principal_components as principal_components
+from studyweave.stats.covariates import code_covariate as code_covariate
+from studyweave.stats.effects import hedges_g as hedges_g
+from studyweave.stats.probabilities import softmax as softmax
+from studyweave.stats.sums import GeneSums as GeneSums, gene_sums as gene_sums

@@ -16,8 +16,8 @@ class NoPanelError(UnsuitableDataError):
     """No gene passed the selector's rule."""
 
 
-class Doubt(str):
-    """A note that may point to a mistake, so every command shows it."""
+def count_of(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 
 def name_some(names: Iterable[object], limit: int = 8) -> str:

@@ -15,25 +15,24 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
-from studyweave.data.collection import Array, study_rows
+from studyweave.data.collection import Array
+from studyweave.data.digests import fingerprint
 from studyweave.data.scale import InputScale, looks_like_ct, stored_by_sample
-from studyweave.diagnostics.twins import link_twins
 from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.evaluation.experiment import Experiment
 from studyweave.loading.collapse import Collapser
 from studyweave.loading.merging.frames import studies_from_frames
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.loading.scales import check_scale
-from studyweave.pipeline.cache import fingerprint
-from studyweave.pipeline.folds import study_fold
-from studyweave.pipeline.model import probability_column
+from studyweave.outcomes.classes import probability_column
+from studyweave.pipeline.model_file import write_model
 from studyweave.pipeline.recipe import Choices, build_recipe, check_options_used, check_outcome
-from studyweave.pipeline.stage import Stage
-from studyweave.pipeline.steps import Setting, call_step, feed_training
+from studyweave.pipeline.workspace import Workspace
+from studyweave.plugin.contracts import Context
 from studyweave.plugin.registry import registry
 from studyweave.results.files import write_file
-from studyweave.workflows.common import check_seed_and_jobs
-from studyweave.workflows.run import freeze
+from studyweave.workflows.preparation import check_seed_and_jobs, prepare
+from studyweave.workflows.run import fit_final_model
 
 # With fewer genes than this, one sample's values say little about their scale.
 _ENOUGH_GENES_TO_INFER_SCALE = 100
@@ -161,14 +160,11 @@ class PanelClassifier(ClassifierMixin, _PanelEstimator):  # type: ignore[misc]
         choices = Choices(self.recipe, *steps, self.options or {}, *rules)
         recipe = build_recipe(choices, "classes")
         check_options_used(choices.options, recipe.steps)
-        loaded = self._load(X, y, study, group, self.scale, self.reference)
-        collection = link_twins(loaded.collection, loaded.same_samples).collection
-        experiment = Experiment(Stage.of(collection), recipe, *self._seed_and_jobs())
-        trained = experiment.train(study_fold(collection, list(study_rows(collection)), []))
-        self.model_ = freeze(trained, experiment, loaded)
-        self.genes_ = np.array(self.model_.panel, object)
-        self.notes_ = [*loaded.notes, *experiment.notes]
-        self._training_scales: set[InputScale] = set(collection["scale"].values)
+        prepared = prepare(self._load(X, y, study, group, self.scale, self.reference))
+        experiment = Experiment(Workspace(prepared.collection), recipe, *self._seed_and_jobs())
+        self.model_ = fit_final_model(experiment, prepared).model
+        self.genes_, self.notes_ = np.array(self.model_.panel, object), prepared.findings.texts
+        self._training_scales: set[InputScale] = set(prepared.collection["scale"].values)
         return self
 
     def predict(self, X: Any, scale: InputScale | None = None) -> Array:
@@ -183,8 +179,6 @@ class PanelClassifier(ClassifierMixin, _PanelEstimator):  # type: ignore[misc]
 
     def save(self, path: str | Path) -> None:
         """Write the model file that `studyweave predict` reads."""
-        from studyweave.pipeline.model_file import write_model
-
         check_is_fitted(self, "model_")
         write_file(Path(path), "PanelClassifier.save", lambda staged: write_model(self.model_, staged))
 
@@ -196,11 +190,11 @@ class PanelClassifier(ClassifierMixin, _PanelEstimator):  # type: ignore[misc]
             warnings.warn(text, stacklevel=3)
         check_scale(frame.to_numpy(), scale, "X")
         values, scales = stored_by_sample(frame.to_numpy(), scale or self.scale or self._scale_of(frame))
-        new = model.stage_of(pd.DataFrame(values, frame.index, frame.columns), scales, "X")
-        if len(blank := frame.index[model.cannot_call(new)]):
+        scored = model.score(model.lay_out(pd.DataFrame(values, frame.index, frame.columns), scales, "X"))
+        if len(blank := frame.index[~scored.is_called]):
             text = f"Too little of the panel was detected in {name_some(blank)}, so their calls are mere guesses."
             warnings.warn(text, stacklevel=3)
-        return model.call(model.transformed(new))
+        return scored.guesses
 
     def _scale_of(self, new: pd.DataFrame) -> InputScale | None:
         """None leaves each sample to infer its own. A few genes cannot, so they follow the training data."""
@@ -248,9 +242,8 @@ class PanelSelector(SelectorMixin, _PanelEstimator):  # type: ignore[misc]
         check_outcome([step], "classes")
         if self.genes < 1:
             raise StudyweaveError(f"genes must be at least 1, not {self.genes}.")
-        training = Stage.of(self._load(X, y, study, None, step.scale or "log2").collection)
-        setting = Setting(*self._seed_and_jobs(), self.genes)
-        selection = call_step(step, step.select, feed_training(step, training)[0], setting)
+        training = self._load(X, y, study, None, step.scale or "log2").collection
+        selection = Workspace(training).select(step, Context(training, *self._seed_and_jobs(), self.genes))
         self.scores_, self.tables_ = selection.genes, selection.tables
         ranked = pd.Index(selection.genes["gene"], dtype=object)
         self.ranking_ = np.array([*ranked, *self._columns.difference(ranked)], object)

@@ -31,7 +31,7 @@ def measure():
     )
     training = build_collection(
         [
-            Study(str(i), pd.DataFrame(block, ids).add_prefix("g"), label=label)
+            Study(str(i), pd.DataFrame(block, ids).add_prefix("g"), outcome={"label": label})
             for i, block in enumerate(blocks)
         ]
     )

@@ -15,7 +15,9 @@ SAMPLES, GENES = 2000, 20_000
 def measure():
     values = pd.DataFrame(np.random.default_rng(0).normal(8, 2, (SAMPLES, GENES)))
     label = np.resize(["normal", "tumour"], SAMPLES)
-    study = build_collection([Study("a", values.add_prefix("g").add_prefix("s", axis=0), label=label)])
+    study = build_collection(
+        [Study("a", values.add_prefix("g").add_prefix("s", axis=0), outcome={"label": label})]
+    )
     step = DisTran()
     profile = step.fit(study, Context(study))["profile"].values
     by_gene = matrix(study).T  # each sample contiguous, which is qnorm's faster layout

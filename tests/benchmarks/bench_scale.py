@@ -11,7 +11,7 @@ from studyweave.data.collection import study_rows
 from studyweave.evaluation.experiment import Experiment
 from studyweave.pipeline.folds import held_out_studies, study_fold
 from studyweave.pipeline.recipe import Choices, build_recipe
-from studyweave.pipeline.stage import Stage
+from studyweave.pipeline.workspace import Workspace
 from studyweave.plugin.registry import registry
 
 STUDIES, SAMPLES, GENES = 50, 200, 20_000
@@ -26,7 +26,7 @@ def fit_and_validation_seconds(collection):
     recipe, seconds = build_recipe(Choices(), "classes"), []
     evaluator = registry().create("evaluator", "leave-one-study-out")
     for validates in (False, True):
-        experiment, started = Experiment(Stage.of(collection), recipe, jobs=2), time.perf_counter()
+        experiment, started = Experiment(Workspace(collection), recipe, jobs=2), time.perf_counter()
         if validates:
             for fold in held_out_studies(collection):
                 experiment.run_fold(evaluator, fold)

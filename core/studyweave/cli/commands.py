@@ -1,16 +1,15 @@
 """The commands. Each calls the function of the same name, and shows what it returns."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
 import studyweave
 from studyweave.cli import display, options
-from studyweave.cli.options import parse_settings, split_names
 from studyweave.cli.startup import spare_xarray_dask
-from studyweave.errors import StudyweaveError
 from studyweave.progress import show_progress
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -21,6 +20,11 @@ class Scale(StrEnum):
     log2 = "log2"
     counts = "counts"
     ct = "ct"
+
+
+def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    with show_progress():
+        return function(**options.as_keywords(arguments))
 
 
 def _show_version(asked: bool) -> None:
@@ -45,9 +49,7 @@ def demo(
     out: options.OutFolder = Path("studyweave-demo"), seed: options.Seed = 0, jobs: options.Jobs = None
 ) -> None:
     """Run the main job on simulated studies."""
-    with show_progress():
-        results = studyweave.demo(out, seed=seed, jobs=jobs)
-    display.results(results, out)
+    display.results(_call(studyweave.demo, locals()), out)
 
 
 @app.command()
@@ -67,9 +69,7 @@ def inspect(
     out: Annotated[Path | None, Option(metavar="DIR", help="A folder for the tables and the report.")] = None,
 ) -> None:
     """Check studies for what would spoil an analysis."""
-    with show_progress():
-        results = studyweave.inspect(studies, out)
-    display.results(results, out)
+    display.results(_call(studyweave.inspect, locals()), out)
 
 
 @app.command()
@@ -77,7 +77,7 @@ def run(
     studies: options.Studies,
     out: options.OutFolder,
     recipe: Annotated[str, Option(metavar="NAME|FILE", help="A recipe's name, or a TOML file.")] = "default",
-    normalizer: options.Normalizers = None,
+    normalizers: options.Normalizers = None,
     integrator: options.Integrator = None,
     selector: Annotated[
         str | None, Option(metavar="NAME", help="Use this in place of the recipe's selector.")
@@ -85,7 +85,7 @@ def run(
     predictor: Annotated[
         str | None, Option(metavar="NAME", help="Use this in place of the recipe's predictor.")
     ] = None,
-    evaluator: options.Evaluators = None,
+    evaluators: options.Evaluators = None,
     settings: options.Settings = None,
     genes: Annotated[int | None, Option(metavar="N", help="Exactly this many genes.")] = None,
     max_genes: options.MaxGenes = None,
@@ -105,30 +105,7 @@ def run(
     jobs: options.Jobs = None,
 ) -> None:
     """Validate a recipe across studies, then fit it on all."""
-    with show_progress():
-        results = studyweave.run(
-            studies,
-            out,
-            recipe=recipe,
-            normalizers=split_names(*normalizer or []),
-            integrator=integrator,
-            selector=selector,
-            predictor=predictor,
-            evaluators=split_names(*evaluator or []),
-            options=parse_settings(settings),
-            genes=genes,
-            max_genes=max_genes,
-            min_sensitivity=min_sensitivity,
-            prevalence=prevalence,
-            target=target,
-            target_probes=target_probes,
-            target_gene=target_gene,
-            curves_by=curves_by or [],
-            gene_sets=gene_sets,
-            seed=seed,
-            jobs=jobs,
-        )
-    display.results(results, out)
+    display.results(_call(studyweave.run, locals()), out)
 
 
 @app.command()
@@ -161,9 +138,7 @@ def validate(
     curves_by: options.CurvesBy = None,
 ) -> None:
     """Score a saved model, unchanged, on later studies."""
-    with show_progress():
-        results = studyweave.validate(model, studies, out, prevalence=prevalence, curves_by=curves_by or [])
-    display.results(results, out)
+    display.results(_call(studyweave.validate, locals()), out)
 
 
 @app.command()
@@ -174,7 +149,7 @@ def integrate(
         str | None,
         Option(metavar="NAME|FILE", help="Its steps before the selector; default unless methods are named."),
     ] = None,
-    normalizer: options.Normalizers = None,
+    normalizers: options.Normalizers = None,
     integrator: options.Integrator = None,
     settings: options.Settings = None,
     keep_gaps: Annotated[
@@ -187,41 +162,27 @@ def integrate(
     jobs: options.Jobs = None,
 ) -> None:
     """Write the merged matrix for other tools."""
-    with show_progress():
-        merged = studyweave.integrate(
-            studies,
-            out,
-            recipe=recipe,
-            normalizers=split_names(*normalizer or []),
-            integrator=integrator,
-            options=parse_settings(settings),
-            keep_gaps=keep_gaps,
-            target=target,
-            target_probes=target_probes,
-            target_gene=target_gene,
-            seed=seed,
-            jobs=jobs,
-        )
-    display.merged(merged, out)
+    display.merged(_call(studyweave.integrate, locals()), out)
 
 
-Names = Annotated[str | None, Option(metavar="A,B", help="Those to compare, separated by commas.")]
+_LISTED: dict[str, Any] = {"metavar": "A,B", "help": "Those to compare, separated by commas."}
 
 
 @app.command()
 def compare(
     studies: options.Studies,
     out: options.OutFolder,
-    recipe: Names = None,
-    normalizer: Annotated[
-        str | None, Option(metavar="A,B+C", help="Those to compare. Join a chain of normalizers with +.")
+    recipes: Annotated[str | None, Option("--recipe", **_LISTED)] = None,
+    normalizers: Annotated[
+        str | None,
+        Option("--normalizer", metavar="A,B+C", help="Those to compare. Join a chain of normalizers with +."),
     ] = None,
-    integrator: Names = None,
-    selector: Names = None,
-    predictor: Names = None,
+    integrators: Annotated[str | None, Option("--integrator", **_LISTED)] = None,
+    selectors: Annotated[str | None, Option("--selector", **_LISTED)] = None,
+    predictors: Annotated[str | None, Option("--predictor", **_LISTED)] = None,
     genes: Annotated[str | None, Option(metavar="5,15", help="Exact panel sizes to compare.")] = None,
     max_genes: options.MaxGenes = None,
-    evaluator: options.Evaluators = None,
+    evaluators: options.Evaluators = None,
     settings: options.Settings = None,
     nested: Annotated[
         bool, Option(help="Also test picking the best within training. It takes more fits.")
@@ -236,30 +197,7 @@ def compare(
     ] = None,
 ) -> None:
     """Evaluate a grid of methods on the same folds."""
-    if not all(size.isdecimal() for size in split_names(genes)):
-        raise StudyweaveError(f"--genes takes whole numbers separated by commas, not {genes!r}.")
-    with show_progress():
-        results = studyweave.compare(
-            studies,
-            out,
-            recipes=split_names(recipe),
-            normalizers=split_names(normalizer),
-            integrators=split_names(integrator),
-            selectors=split_names(selector),
-            predictors=split_names(predictor),
-            genes=[int(size) for size in split_names(genes)],
-            max_genes=max_genes,
-            evaluators=split_names(*evaluator or []),
-            options=parse_settings(settings),
-            nested=nested,
-            target=target,
-            target_probes=target_probes,
-            target_gene=target_gene,
-            seed=seed,
-            jobs=jobs,
-            scheduler=scheduler,
-        )
-    display.results(results, out)
+    display.results(_call(studyweave.compare, locals()), out)
 
 
 @app.command()
@@ -267,12 +205,14 @@ def plugins(
     names: Annotated[
         list[str] | None, Argument(metavar="[NAME]...", help="Show only these, in full.")
     ] = None,
-    markdown: Annotated[bool, Option("--markdown", help="Print the method reference as Markdown.")] = False,
+    markdown: Annotated[
+        bool, Option("--markdown", help="Print the reference, or with `tables` the result tables.")
+    ] = False,
 ) -> None:
     """List methods, their options and where each comes from."""
     if markdown:
-        from studyweave.plugin.catalogue import reference_page
+        from studyweave.plugin.catalogue import reference_page, tables_page
 
-        print(reference_page(), end="")
+        print(tables_page() if names == ["tables"] else reference_page(), end="")
     else:
         display.catalogue(studyweave.plugins(), names or [])

@@ -49,10 +49,11 @@ def results(found: Results, out: Path | None) -> None:
 
 
 def calls(table: pd.DataFrame, out: Path) -> None:
-    counts = table["predicted" if "predicted" in table else "risk_group"].value_counts(sort=False)
-    suffix = "" if "predicted" in table else " risk"
-    called = ", ".join(f"{count} {name}{suffix}" for name, count in counts.items())
-    print(printable(f"Scored {counts.sum()} of {len(table)} samples: {called or 'no call'}. Wrote {out}"))
+    tally = table.attrs["tally"]
+    called = ", ".join(f"{count} {name}" for name, count in tally.items())
+    print(
+        printable(f"Scored {sum(tally.values())} of {len(table)} samples: {called or 'no call'}. Wrote {out}")
+    )
     for note in table.attrs["notes"]:
         _say(note, "Note: ")
 
@@ -105,22 +106,20 @@ def _how_read(studies: pd.DataFrame) -> str:
 
 
 def _performance(found: Results) -> None:
-    from studyweave.results.answer import METRIC_WORDS, show_value
-
     tests = found["validation"][found["validation"]["chosen"]]
     for evaluator, part in tests.groupby("evaluator", sort=False):
-        metrics = [metric for metric in METRIC_WORDS if metric in set(part["metric"])]
+        metrics = [metric for metric in found.outcome.metrics if metric.name in set(part["metric"])]
         is_paired = part.groupby("test")["train"].nunique().max() > 1
         rows = []
         for (train, test), one in part.groupby(["train", "test"], sort=False):
             values, size = one.groupby("metric")["value"].mean(), one["n_genes"].dropna()
-            shown = [show_value(metric, values.get(metric)) or "-" for metric in metrics]
+            shown = [metric.show(values.get(metric.name)) or "-" for metric in metrics]
             name = f"{train} to {test}" if is_paired else test
             rows.append([name, str(one["n"].iloc[0]), f"{size.median():.0f}" if len(size) else "-", *shown])
         title = f"{evaluator}{' (optimistic)' if part['optimistic'].any() else ''}"
         print()
         _table(
-            [title, "n", "genes", *(METRIC_WORDS[metric].removesuffix(" accuracy") for metric in metrics)],
+            [title, "n", "genes", *(metric.words.removesuffix(" accuracy") for metric in metrics)],
             rows,
         )
 
@@ -141,15 +140,13 @@ def _studies(found: Results) -> None:
 
 
 def _leaderboard(found: Results) -> None:
-    from studyweave.results.answer import METRIC_WORDS, show_value
-
-    metric = found.about["metric"]
+    metric = found.metric
     rows = [
-        [row.pipeline, show_value(metric, row.value) or "-", row.needs, row.verdict]
+        [row.pipeline, metric.show(row.value) or "-", row.needs, row.verdict]
         for row in found["leaderboard"].itertuples()
     ]
     print()
-    _table(["pipeline", METRIC_WORDS[metric], "needs", "verdict"], rows, most=2 * _MOST_ROWS)
+    _table(["pipeline", metric.words, "needs", "verdict"], rows, most=2 * _MOST_ROWS)
 
 
 def _table(header: Sequence[str], rows: Sequence[Iterable[str]], most: int = _MOST_ROWS) -> None:

@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -53,19 +53,36 @@ Jobs = Annotated[
 ]
 
 
-def parse_settings(settings: list[str] | None) -> dict[str, object]:
+def as_keywords(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's arguments as its function takes them."""
+    keywords = {name: value for name, value in arguments.items() if value is not None}
+    for name in keywords.keys() & {
+        "recipes",
+        "normalizers",
+        "integrators",
+        "selectors",
+        "predictors",
+        "evaluators",
+    }:
+        keywords[name] = _split(keywords[name])
+    if isinstance(sizes := keywords.get("genes"), str):
+        if not all(size.isdecimal() for size in _split(sizes)):
+            raise StudyweaveError(f"--genes takes whole numbers separated by commas, not {sizes!r}.")
+        keywords["genes"] = list(map(int, _split(sizes)))
+    if "settings" in keywords:
+        keywords["options"] = dict(map(_parse_setting, keywords.pop("settings")))
+    return keywords
+
+
+def _split(names: str | list[str]) -> list[str]:
+    text = names if isinstance(names, str) else ",".join(names)
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _parse_setting(setting: str) -> tuple[str, object]:
     from studyweave.plugin.options import parse_value
 
-    parsed = {}
-    for setting in settings or []:
-        key, equals, value = setting.partition("=")
-        if not equals or "." not in key:
-            raise StudyweaveError(
-                f"--set takes METHOD.OPTION=VALUE, such as gsrf.trees=1000, not {setting!r}."
-            )
-        parsed[key.strip()] = parse_value(value.strip())
-    return parsed
-
-
-def split_names(*lists: str | None) -> list[str]:
-    return [name.strip() for text in lists for name in (text or "").split(",") if name.strip()]
+    key, equals, value = setting.partition("=")
+    if not equals or "." not in key:
+        raise StudyweaveError(f"--set takes METHOD.OPTION=VALUE, such as gsrf.trees=1000, not {setting!r}.")
+    return key.strip(), parse_value(value.strip())

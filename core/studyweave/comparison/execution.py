@@ -6,21 +6,20 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 
 import pandas as pd
-from attrs import evolve, frozen
+from attrs import frozen
 from joblib import Parallel, delayed, parallel_config
 
-from studyweave.data.collection import Collection
+from studyweave.data.collection import Collection, Tables
 from studyweave.diagnostics.mixing import integration_scores
 from studyweave.errors import StudyweaveError, UnsuitableDataError
+from studyweave.evaluation.evaluator import Evaluator
 from studyweave.evaluation.experiment import Experiment
+from studyweave.evaluation.fold_runs import run_fold, skipped
 from studyweave.pipeline.folds import Fold
-from studyweave.pipeline.model import transform_new
 from studyweave.pipeline.recipe import Recipe
-from studyweave.pipeline.stage import Stage
-from studyweave.plugin.contracts import Evaluator, Tables
+from studyweave.pipeline.workspace import Workspace
 
 # About what it takes a new process to import the libraries, twice over.
 _SECONDS_WORTH_WORKERS = 8
@@ -44,7 +43,7 @@ class Job:
 class Done:
     key: str
     tables: Tables
-    is_final: bool  # false after a failure that another try might not meet
+    has_crashed: bool = False
 
 
 def execute(
@@ -55,12 +54,12 @@ def execute(
         yield from _on_cluster(jobs, collection, digest, seed, scheduler) if jobs else ()
         return
     waiting = _batches(jobs, n_jobs)
-    stage = Stage.of(collection)
+    workspace = Workspace(collection)
     seconds: list[float] = []
     # The first batch also pays for imports, so it takes two to tell whether workers would pay.
     while waiting and (n_jobs == 1 or len(seconds) < 2 or _is_quick(seconds, len(waiting), n_jobs)):
         started = time.monotonic()
-        yield from (_run(job, stage, seed, n_jobs) for job in waiting.pop(0))
+        yield from (_run(job, workspace, seed, n_jobs) for job in waiting.pop(0))
         seconds.append(time.monotonic() - started)
     if waiting:
         yield from _in_parallel(waiting, collection, digest, seed, n_jobs)
@@ -126,39 +125,29 @@ def _on_cluster(
                     ) from error
 
 
-_stage_of_worker: dict[bytes, Stage] = {}
+_workspace_of_worker: dict[bytes, Workspace] = {}
 
 
 def _run_batch(batch: list[Job], collection: Collection, digest: bytes, seed: int) -> list[Done]:
-    """A worker keeps its stage between batches, and with it what folds share."""
-    stage = _stage_of_worker.get(digest)
-    if stage is None:
-        _stage_of_worker.clear()
-        stage = _stage_of_worker[digest] = Stage.of(collection)
-    return [_run(job, stage, seed, 1) for job in batch]
+    """A worker keeps its workspace between batches, and with it what folds share."""
+    workspace = _workspace_of_worker.get(digest)
+    if workspace is None:
+        _workspace_of_worker.clear()
+        workspace = _workspace_of_worker[digest] = Workspace(collection)
+    return [_run(job, workspace, seed, 1) for job in batch]
 
 
-def _run(job: Job, stage: Stage, seed: int, threads: int) -> Done:
-    experiment = Experiment(stage, job.recipe, seed, threads)
+def _run(job: Job, workspace: Workspace, seed: int, threads: int) -> Done:
+    experiment, fold, rules = Experiment(workspace, job.recipe, seed, threads), job.fold, job.recipe.rules
     try:
-        tables = experiment.run_fold(job.evaluator, job.fold)
+        tables = run_fold(job.evaluator, experiment, fold)
         if job.scores_integration and "predictions" in tables:
             with suppress(UnsuitableDataError):
-                tables["integration"] = _integration(experiment, job.fold)
+                ranking = experiment.rank(fold, rules.genes or rules.max_genes)
+                tables["integration"] = pd.DataFrame(
+                    [workspace.judge_transforms(ranking, fold, integration_scores)]
+                )
     except Exception as error:  # one plugin's fault must not end the grid
-        skipped = experiment.skipped(job.fold, f"{type(error).__name__}: {error}")
-        tables = {"skipped": skipped.assign(evaluator=job.evaluator.name)}
-        return Done(job.key, tables, not isinstance(error, MemoryError | OSError | ImportError))
-    return Done(job.key, tables, True)
-
-
-def _integration(experiment: Experiment, fold: Fold) -> pd.DataFrame:
-    rules = experiment.recipe.rules
-    ranking = evolve(experiment, notes=[]).rank(fold, rules.genes or rules.max_genes)
-    as_read = experiment.tested(fold, ranking.genes)
-    held_out = transform_new(ranking.transforms, as_read)
-    key = "integration", ranking.prepared.token, held_out.token
-    scores = experiment.stage.cache.remember(
-        key, partial(integration_scores, ranking.prepared, held_out, as_read)
-    )
-    return pd.DataFrame([{"train": fold.name} | scores])
+        reason = f"{type(error).__name__}: {error}"
+        return Done(job.key, skipped(job.evaluator, workspace.samples, fold, reason), has_crashed=True)
+    return Done(job.key, tables)

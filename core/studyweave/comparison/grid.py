@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from attrs import evolve, frozen
 
-from studyweave.data.collection import Outcome
 from studyweave.errors import StudyweaveError
 from studyweave.pipeline.recipe import Choices, Recipe, build_recipe, check_recipe
 
@@ -34,7 +33,7 @@ class Grid:
     predictors: Sequence[str] = ()
     genes: Sequence[int] = ()
 
-    def cells(self, shared: Choices, outcome: Outcome) -> list[Cell]:
+    def cells(self, shared: Choices, outcome: str) -> list[Cell]:
         """Every combination, then the baseline: the first workable cell without its normalizers and integrator."""
         methods = self.normalizers, self.integrators, self.selectors, self.predictors
         axes: list[Sequence[Any]] = [self.recipes, *methods, self.genes]
@@ -53,12 +52,16 @@ class Grid:
             if name in cells or name == BASELINE:
                 raise StudyweaveError(f"Two pipelines are both called {name!r}. Rename one recipe file.")
             cells[name] = Cell(name, built, _problem(built, outcome))
-        first = min(cells.values(), key=lambda cell: bool(cell.problem))
-        baseline = evolve(first.recipe, name=BASELINE, transforms=(), merging=())
+        baseline = evolve(first_workable(cells.values()).recipe, name=BASELINE, transforms=(), merging=())
         return [*cells.values(), Cell(BASELINE, baseline, _problem(baseline, outcome))]
 
 
-def _problem(recipe: Recipe, outcome: Outcome) -> str:
+def first_workable(cells: Iterable[Cell]) -> Cell:
+    """If none can run, the first of all."""
+    return min(cells, key=lambda cell: bool(cell.problem))
+
+
+def _problem(recipe: Recipe, outcome: str) -> str:
     try:
         check_recipe(recipe, outcome)
     except StudyweaveError as error:

@@ -2,52 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
-from attrs import frozen
 
 from studyweave.comparison.grid import BASELINE
-from studyweave.evaluation.validation import measure
-from studyweave.stats.intervals import Z, combine_limits
+from studyweave.data.result_tables import result_table
+from studyweave.evaluation.scoring import Mean
+from studyweave.stats.intervals import Z
 
 BEST, TIED, WORSE = "best", "cannot be told from the best", "worse than the best"
 
 
-@frozen(eq=False)
-class Score:
-    """One pipeline's metric in each tested study, and each patient's influence on their mean."""
-
-    by_study: pd.DataFrame  # value, low, high
-    influence: pd.Series
-
-    @property
-    def value(self) -> float:
-        return float(self.by_study["value"].mean())
-
-    def limits(self) -> dict[str, float]:
-        return dict(zip(("value", "low", "high"), combine_limits(*self.by_study.to_numpy().T), strict=True))
-
-
-def score(predictions: pd.DataFrame, classes: Sequence[str], metric: str) -> Score | None:
-    rows, influences = [], []
-    for (_, study, _), part in predictions.groupby(["train", "study", "repeat"]):
-        metrics = measure(part, classes)
-        # A study of one class counts with its one recall, as it does in a run's summary.
-        found = metrics["accuracy" if classes and np.isnan(metrics[metric].value) else metric]
-        if not np.isnan(found.value):
-            rows.append((study, found.value, found.low, found.high))
-            influences.append(pd.Series(found.influence, part["patient"].to_numpy()))
-    if not rows:
-        return None
-    tests = pd.DataFrame(rows, columns=["study", "value", "low", "high"])
-    weights = 1 / tests.groupby("study")["value"].transform("size") / tests["study"].nunique()
-    influence = pd.concat([own * weight for own, weight in zip(influences, weights, strict=True)])
-    return Score(tests.groupby("study").mean(), influence.groupby(level=0).sum())
-
-
-def paired_difference(one: Score, other: Score) -> tuple[float, float, float]:
+def paired_difference(one: Mean, other: Mean) -> tuple[float, float, float]:
     """The interval allows for the patients tested or, if that is wider, for the difference varying by study."""
     from scipy.special import stdtrit
 
@@ -58,26 +24,23 @@ def paired_difference(one: Score, other: Score) -> tuple[float, float, float]:
     return by_study.mean(), by_study.mean() - half, by_study.mean() + half
 
 
-def leaderboard(scores: dict[str, Score], reasons: dict[str, str]) -> pd.DataFrame:
+def leaderboard(means: dict[str, Mean], reasons: dict[str, str]) -> pd.DataFrame:
     """Ranked pipelines, then those that failed, with `reasons`."""
-    ranked = sorted(scores, key=lambda name: -scores[name].value)
-    rows = []
+    ranked, rows = sorted(means, key=lambda name: -means[name].limits["value"]), []
     for rank, name in enumerate(ranked, 1):
         row = {
             "pipeline": name,
             "rank": rank,
-            **scores[name].limits(),
-            "worst": scores[name].by_study["value"].min(),
+            **means[name].limits,
+            "worst": means[name].by_study["value"].min(),
         }
         for prefix, other in (("vs_best", ranked[0]), ("vs_baseline", BASELINE)):
-            if other in scores:
+            if other in means:
                 names = prefix, f"{prefix}_low", f"{prefix}_high"
-                row |= dict(zip(names, paired_difference(scores[name], scores[other]), strict=True))
+                row |= dict(zip(names, paired_difference(means[name], means[other]), strict=True))
         rows.append(row | {"verdict": BEST if rank == 1 else WORSE if row["vs_best_high"] < 0 else TIED})
     rows += [{"pipeline": name, "verdict": f"failed: {reason}"} for name, reason in reasons.items()]
-    differences = [f"{prefix}{end}" for prefix in ("vs_best", "vs_baseline") for end in ("", "_low", "_high")]
-    columns = ["pipeline", "rank", "value", "low", "high", "worst", *differences, "verdict"]
-    return pd.DataFrame(rows, columns=columns).astype({"rank": "Int64"})
+    return result_table("leaderboard", rows).astype({"rank": "Int64"})
 
 
 def panel_overlap(panels: pd.DataFrame) -> pd.DataFrame:
@@ -90,4 +53,4 @@ def panel_overlap(panels: pd.DataFrame) -> pd.DataFrame:
         for b, others in folds.items()
         if ones.keys() & others.keys()
     ]
-    return pd.DataFrame(rows, columns=["pipeline_a", "pipeline_b", "jaccard"])
+    return result_table("panel_overlap", rows)

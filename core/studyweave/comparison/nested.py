@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from studyweave.comparison.leaderboard import score
 from studyweave.data.collection import Collection, study_rows, take_samples
 from studyweave.errors import UnsuitableDataError
+from studyweave.evaluation.evaluator import Evaluator
+from studyweave.evaluation.scoring import Scores
+from studyweave.outcomes import Outcome
 from studyweave.pipeline.folds import Fold, stratified_folds, study_fold, training_rows
-from studyweave.plugin.contracts import Evaluator
 
 _INNER_FOLDS = 3
 _PARTNER_OFFSETS = (1, -1, 2, -2)
@@ -33,11 +32,8 @@ def inner_folds(collection: Collection, outer: Fold, seed: int) -> list[Fold]:
     """
     studies = list(study_rows(collection))
     tested = set(collection["study"].values[outer.test])
-    if (
-        len(studies) > 2
-        and len(tested) == 1
-        and len(outer.train) + len(outer.test) == collection.sizes["sample"]
-    ):
+    trains_on_the_rest = len(outer.train) + len(outer.test) == collection.sizes["sample"]
+    if len(studies) > 2 and len(tested) == 1 and trains_on_the_rest:
         at = studies.index(tested.pop())
         partners = dict.fromkeys((at + offset) % len(studies) for offset in _PARTNER_OFFSETS)
         pairs = [[studies[at], studies[partner]] for partner in partners]
@@ -52,20 +48,13 @@ def inner_folds(collection: Collection, outer: Fold, seed: int) -> list[Fold]:
     return [Fold(rows[fold.train], rows[fold.test], fold.name) for fold in within]
 
 
-def pick(
-    collection: Collection,
-    outer: Fold,
-    inner: dict[str, list[pd.DataFrame]],
-    classes: Sequence[str],
-    metric: str,
-) -> str | None:
+def pick(collection: Collection, outer: Fold, inner: dict[str, list[pd.DataFrame]], metric: str) -> str:
     """The pipeline whose `inner` predictions are best, leaving out every patient of the outer test."""
-    tested = collection["group"].values[outer.test]
-    most = max(map(len, inner.values()), default=0)
-    values = {}
+    tested, most, values = collection["group"].values[outer.test], max(map(len, inner.values())), {}
     for name, parts in inner.items():
         if parts and len(parts) == most:
             predictions = pd.concat(parts, ignore_index=True)
-            if found := score(predictions[~np.isin(predictions["patient"], tested)], classes, metric):
-                values[name] = found.value
-    return max(values, key=values.__getitem__, default=None)
+            others = {"predictions": predictions[~np.isin(predictions["patient"], tested)]}
+            values[name] = Scores.of(others, Outcome.of(collection)).mean(Inner.name, metric).limits["value"]
+    # With nothing to pick by, a user would keep the first.
+    return max(inner, key=lambda name: np.nan_to_num(values.get(name, np.nan), nan=-np.inf))

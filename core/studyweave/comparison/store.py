@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 from attrs import frozen
 
+from studyweave.data.collection import Tables
 from studyweave.errors import StudyweaveError
-from studyweave.plugin.contracts import Tables
 
 
 @frozen

@@ -6,6 +6,7 @@ depends on the order of the input. This module imports only NumPy, to keep start
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 Collection: TypeAlias = "xr.Dataset"
 Array: TypeAlias = NDArray[Any]
 Scale: TypeAlias = Literal["linear", "log2"]
-Outcome: TypeAlias = Literal["classes", "survival", "none"]
+Tables: TypeAlias = "dict[str, pd.DataFrame]"
 
 VARIABLES: dict[str, tuple[tuple[str, ...], str]] = {
     "expression": (("sample", "gene"), "Values; NaN where missing or not measured"),
@@ -46,23 +47,25 @@ def gene_names(collection: Collection) -> Array:
     return collection.variables["gene"].values
 
 
-def outcome_of(collection: Collection) -> Outcome:
-    if "time" in collection.variables:
-        return "survival"
-    return "classes" if "label" in collection.variables else "none"
+def take_genes(collection: Collection, genes: Iterable[str]) -> Collection:
+    return collection.isel(gene=collection.indexes["gene"].get_indexer(genes))
+
+
+def evenly(count: int, most: int) -> Array:
+    """At most `most` positions spread over `count`."""
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(np.intp))
 
 
 def class_names(collection: Collection) -> list[str]:
-    """The classes, reference first. In training data each has at least one sample."""
-    return list(collection.attrs["classes"])
+    """The classes, reference first. There are none if the outcome is of another kind."""
+    return list(collection.attrs.get("classes", ())) if "label" in collection.variables else []
 
 
 def class_codes(collection: Collection) -> Array:
-    """Each sample's position in `class_names`."""
-    labels = collection.variables["label"].values
-    codes = np.zeros(len(labels), np.intp)
+    """Each sample's position in `class_names`, or 0 if there are no classes."""
+    codes = np.zeros(collection.sizes["sample"], np.intp)
     for code, name in enumerate(class_names(collection)):
-        codes[labels == name] = code
+        codes[collection.variables["label"].values == name] = code
     return codes
 
 

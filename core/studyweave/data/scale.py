@@ -13,7 +13,8 @@ InputScale: TypeAlias = Literal["linear", "log2", "counts", "ct"]
 # Log2 values span about 20 units at most. A span, unlike a maximum, ignores an added constant.
 _WIDEST_LOG_SPAN = 40.0
 _TAIL_SHARE = 0.01
-_SHARE_OF_ZEROS_IN_COUNTS = 0.002
+# Rounded intensities rest on a background, and counts do not. Unlike a test for zeros, this holds at any depth.
+_SHARE_OF_RAREST_GENES, _RAREST_COUNTS_TO_MEDIAN = 0.002, 0.02
 _LIBRARY_SIZE_OF_COUNTS = 1e5
 LAST_PCR_CYCLE = 40.0
 _MOST_WELLS = 384
@@ -32,8 +33,9 @@ def _infer_scale(row: Array) -> InputScale:
     tail = int(len(row) * _TAIL_SHARE)
     if ordered[-1 - tail] - ordered[tail] <= _WIDEST_LOG_SPAN:
         return "log2"
-    has_zeros = ordered[0] == 0 and ordered[int(len(row) * _SHARE_OF_ZEROS_IN_COUNTS)] == 0
-    is_counts = has_zeros and row.sum() >= _LIBRARY_SIZE_OF_COUNTS and (row == np.round(row)).all()
+    lowest, median = ordered[int(len(row) * _SHARE_OF_RAREST_GENES)], ordered[len(row) // 2]
+    has_no_background = ordered[0] >= 0 and lowest <= _RAREST_COUNTS_TO_MEDIAN * median
+    is_counts = has_no_background and row.sum() >= _LIBRARY_SIZE_OF_COUNTS and (row == np.round(row)).all()
     return "counts" if is_counts else "linear"
 
 

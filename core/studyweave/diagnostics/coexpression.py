@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from studyweave.data.collection import Array, Collection, gene_names, study_rows
+from studyweave.data.result_tables import result_table
 from studyweave.diagnostics.profiles import (
     informative_genes,
     log_values,
@@ -46,7 +47,7 @@ def gene_agreement(collection: Collection) -> pd.DataFrame:
             agreement[name] = np.where(is_shared, products.sum(axis=1, dtype=float), np.nan)
     by_study = pd.DataFrame(agreement, pd.Index(gene_names(collection), name="gene")).dropna(how="all")
     if by_study.empty:
-        return pd.DataFrame(columns=["gene", "agreement", "n_studies", "worst_study", "worst_agreement"])
+        return result_table("gene_agreement")
     table = pd.DataFrame({"agreement": by_study.mean(axis=1), "n_studies": by_study.count(axis=1)})
     table = table.assign(worst_study=by_study.idxmin(axis=1), worst_agreement=by_study.min(axis=1))
     return table.sort_values("agreement", kind="stable").reset_index()

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from studyweave.data.collection import Array, Collection, gene_names, outcome_of
-from studyweave.diagnostics.profiles import evenly, informative_genes, log_values, principal_components
-from studyweave.pipeline.stage import Stage
+from studyweave.data.collection import Array, Collection, class_names, evenly, gene_names, take_samples
+from studyweave.diagnostics.profiles import informative_genes, leading_scores, log_values_of
 
 _MOST_GENES = 500
 _MOST_SAMPLES = 300
@@ -14,7 +13,7 @@ _COMPONENTS = 20
 _NEIGHBOURS = 10
 
 
-def integration_scores(training: Stage, held_out: Stage, as_read: Stage) -> dict[str, float]:
+def integration_scores(training: Collection, held_out: Collection, as_read: Collection) -> dict[str, float]:
     """Scores from 0 to 1 for a held-out study, which was transformed without its labels.
 
     `batch_removal` is the share of its samples' nearest neighbours of the same class that are training
@@ -22,20 +21,14 @@ def integration_scores(training: Stage, held_out: Stage, as_read: Stage) -> dict
     samples that have their class, averaged over classes. Without classes it is the correlation of the
     distances among them before and after.
     """
-    seen, new, raw = (
-        stage.take_samples(evenly(stage.frame.sizes["sample"], _MOST_SAMPLES)).collection()
-        for stage in (training, held_out, as_read)
-    )
+    parts = training, held_out, as_read
+    seen, new, raw = (take_samples(part, evenly(part.sizes["sample"], _MOST_SAMPLES)) for part in parts)
     genes = gene_names(seen)[informative_genes(seen, _MOST_GENES)]
-    distance = _distances(np.vstack([_values(seen, genes), _values(new, genes)]))
+    distance = _distances(np.vstack([log_values_of(seen, genes), log_values_of(new, genes)]))
     n_seen = seen.sizes["sample"]
     is_seen = np.arange(len(distance)) < n_seen
-    has_classes = outcome_of(raw) == "classes"
-    label = (
-        np.concatenate([seen["label"].values, raw["label"].values])
-        if has_classes
-        else np.zeros(len(distance))
-    )
+    has_classes = bool(class_names(raw))
+    label = np.append(seen["label"], raw["label"]) if has_classes else np.zeros(len(distance))
     removal, purity = [], []
     for name in np.unique(label[~is_seen]):
         own, alike = np.flatnonzero(~is_seen & (label == name)), np.flatnonzero(label == name)
@@ -48,7 +41,7 @@ def integration_scores(training: Stage, held_out: Stage, as_read: Stage) -> dict
             )
     if not has_classes and new.sizes["sample"] > 2:
         pairs = np.triu_indices(new.sizes["sample"], 1)
-        before, after = (_distances(_values(part, genes))[pairs] for part in (raw, new))
+        before, after = (_distances(log_values_of(part, genes))[pairs] for part in (raw, new))
         purity = [max(0.0, np.corrcoef(before, after)[0, 1]) if before.std() and after.std() else 0.0]
     return {
         "batch_removal": float(np.mean(removal)) if removal else np.nan,
@@ -56,12 +49,8 @@ def integration_scores(training: Stage, held_out: Stage, as_read: Stage) -> dict
     }
 
 
-def _values(collection: Collection, genes: Array) -> Array:
-    return log_values(collection, slice(None), collection.indexes["gene"].get_indexer(genes))
-
-
 def _distances(values: Array) -> Array:
-    scores = principal_components(values, _COMPONENTS)[0]
+    scores = leading_scores(values, _COMPONENTS)[0]
     squares = (scores**2).sum(axis=1)
     distance: Array = np.sqrt(np.maximum(squares[:, None] + squares - 2 * scores @ scores.T, 0))
     np.fill_diagonal(distance, np.inf)

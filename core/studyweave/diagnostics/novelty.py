@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from studyweave.data.collection import Array, class_codes, matrix
-from studyweave.diagnostics.profiles import evenly, moments, row_medians
+from studyweave.data.collection import Array, Collection, class_codes, evenly, matrix, study_rows
+from studyweave.diagnostics.profiles import moments, row_medians
+from studyweave.pipeline.model import Model, Scored
+from studyweave.pipeline.train import Trained
 from studyweave.plugin.contracts import State, make_state
-
-if TYPE_CHECKING:
-    from studyweave.pipeline.model import Model
-    from studyweave.pipeline.stage import Stage
-    from studyweave.pipeline.train import Trained
 
 _PROFILE_GENES = 500
 _FEWEST_PROFILE_GENES = 100
@@ -27,21 +23,23 @@ _BEYOND_FARTHEST = 1.5
 _FEWEST_IDENTIFYING_GENES = 8
 
 
-def describe_training(trained: Trained, as_read: Stage) -> State:
+def describe_training(trained: Trained, training: Collection) -> State:
     """Typical profiles, the panel's range, and a digest of each sample. No sample's values are kept."""
     model = trained.model
-    training = as_read.take_genes(as_read.frame.indexes["gene"].get_indexer(model.genes))
-    coverage = training.frame["measured"].values.sum(axis=0)
+    columns = training.indexes["gene"].get_indexer(model.genes)
+    coverage = training["measured"].values[:, columns].sum(axis=0)
     common = np.flatnonzero(coverage == coverage.max())
     genes = common[evenly(len(common), _PROFILE_GENES)]
     profiles, typical = [], []
-    for name, rows in training.rows.items():
-        values = training.blocks[name].read(evenly(rows.stop - rows.start, _PROFILE_SAMPLES), genes)
+    for rows in study_rows(training).values():
+        values = matrix(training)[
+            np.ix_(rows.start + evenly(rows.stop - rows.start, _PROFILE_SAMPLES), columns[genes])
+        ]
         ranks = np.array([_ranks(row) for row in values])
         profiles.append(moments(ranks)[0])
         typical.append(np.median([_likeness(row, profiles[-1][None])[0] for row in ranks]))
     panel = _comparable(model, matrix(trained.ranking.panel_values(model.panel)))
-    codes = class_codes(training.frame) if model.classes else np.zeros(len(panel), int)
+    codes = class_codes(training)
     centres = np.array([moments(panel[codes == code])[0] for code in np.unique(codes)])
     spread = moments(panel)[1]
     return make_state(
@@ -55,18 +53,17 @@ def describe_training(trained: Trained, as_read: Stage) -> State:
     )
 
 
-def flag_unusual(model: Model, new: Stage, transformed: Stage) -> list[str]:
+def flag_unusual(model: Model, new: Collection, scored: Scored) -> list[str]:
     """A warning for each sample, empty if there is nothing to say."""
-    gaps = model.panel_gaps(new)
-    warnings = [[gap_warning(model, count)] if count else [] for count in gaps]
-    for own, is_blank in zip(warnings, model.cannot_call(new), strict=True):
+    warnings = [[gap_warning(model, count)] if count else [] for count in scored.n_gaps]
+    for own, is_blank in zip(warnings, ~scored.is_called, strict=True):
         own += ["no call: too little of the panel was detected"] if is_blank else []
     if "training" in model.extras:
         known = {name: variable.values for name, variable in model.extras["training"].variables.items()}
-        panel = _comparable(model, matrix(model.panel_of(transformed).collection()))
+        panel = _comparable(model, matrix(scored.panel))
         is_far = _distances(panel, known["centres"], known["spread"]) > _BEYOND_FARTHEST * known["farthest"]
         has_profile = known["typical"].min() >= _LEAST_TYPICAL_CORRELATION
-        for own, row, far in zip(warnings, _values_of(new, known["profile_genes"]), is_far, strict=True):
+        for own, row, far in zip(warnings, matrix(new)[:, known["profile_genes"]], is_far, strict=True):
             if has_profile and np.isfinite(row).sum() >= _FEWEST_PROFILE_GENES:
                 likeness = _likeness(_ranks(row), known["profiles"])
                 if (likeness < _SHARE_OF_TYPICAL_CORRELATION * known["typical"]).all():
@@ -80,20 +77,16 @@ def gap_warning(model: Model, n_gaps: int) -> str:
     return f"{n_gaps} of {len(model.panel)} panel values missing"
 
 
-def seen_in_training(model: Model, new: Stage) -> Array:
+def seen_in_training(model: Model, new: Collection) -> Array:
     """Which samples have exactly a training sample's values."""
     digests = model.extras["training"]["digests"].values if "training" in model.extras else np.arange(0)
     return np.isin(_digests(model, new), digests)
 
 
-def _values_of(stage: Stage, columns: Array) -> Array:
-    return matrix(stage.take_genes(columns).collection())
-
-
-def _digests(model: Model, stage: Stage) -> Array:
-    panel = stage.frame.indexes["gene"].get_indexer(model.panel)
-    more = evenly(len(model.genes), max(_FEWEST_IDENTIFYING_GENES - len(panel), 0))
-    values = np.nan_to_num(_values_of(stage, np.concatenate([panel, more])), nan=-1).astype("<f4")
+def _digests(model: Model, samples: Collection) -> Array:
+    more = model.genes[evenly(len(model.genes), max(_FEWEST_IDENTIFYING_GENES - len(model.panel), 0))]
+    columns = samples.indexes["gene"].get_indexer([*model.panel, *more])
+    values = np.nan_to_num(matrix(samples)[:, columns], nan=-1).astype("<f4")
     return np.frombuffer(b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in values), "<i8")
 
 
@@ -124,7 +117,5 @@ def _comparable(model: Model, panel: Array) -> Array:
 def _distances(panel: Array, centres: Array, spread: Array) -> Array:
     """The root mean square z-score from the nearest class centre."""
     z = (panel[:, None, :] - centres) / np.where(spread > 0, spread, np.inf)
-    distances: Array = np.sqrt(np.nansum(z**2, axis=2) / np.maximum(np.isfinite(z).sum(axis=2), 1)).min(
-        axis=1
-    )
-    return distances
+    mean_squares = np.nansum(z**2, axis=2) / np.maximum(np.isfinite(z).sum(axis=2), 1)
+    return np.asarray(np.sqrt(mean_squares).min(axis=1))

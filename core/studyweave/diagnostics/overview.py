@@ -5,18 +5,25 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from studyweave.data.collection import Array, Collection, gene_names, matrix, outcome_of, study_rows
-from studyweave.diagnostics.profiles import (
+from studyweave.data.collection import (
+    Array,
+    Collection,
+    Tables,
     evenly,
+    gene_names,
+    matrix,
+    study_rows,
+    take_samples,
+)
+from studyweave.diagnostics.profiles import (
     informative_genes,
-    log_values,
+    leading_scores,
+    log_values_of,
     moments,
-    principal_components,
     unit_rows,
 )
-from studyweave.evaluation.experiment import merge_tables
-from studyweave.pipeline.stage import Stage
-from studyweave.plugin.contracts import Tables
+from studyweave.evaluation.fold_runs import merge_tables
+from studyweave.outcomes import Outcome
 
 _MOST_GENES = 500
 _MOST_SAMPLES = 1000
@@ -27,15 +34,15 @@ _GENES_FOR_QUANTILES = 4000
 _LEVELS = np.linspace(0.01, 0.99, 50)
 
 
-def before_and_after(as_read: Stage, prepared: Stage | None = None) -> Tables:
+def before_and_after(as_read: Collection, prepared: Collection | None = None) -> Tables:
     """Tables with a `stage` of "before" and, if the recipe changes any value, of "after".
 
     `embedding` has two principal components per sample, `gene_means` each study's mean per gene and
     `quantiles` its distribution. `leaves` has the samples in the order of the dendrogram in `branches`.
     """
-    rows = _some_of_each_study(as_read.frame, _MOST_SAMPLES)
+    rows = _some_of_each_study(as_read, _MOST_SAMPLES)
     stages = {"before": as_read} | ({} if prepared is None else {"after": prepared})
-    parts = {name: stage.take_samples(rows).collection() for name, stage in stages.items()}
+    parts = {name: take_samples(stage, rows) for name, stage in stages.items()}
     last = parts.get("after", parts["before"])
     varying = gene_names(last)[informative_genes(last, _MOST_GENES)]
     # Distributions are compared on the same genes in every study, as far as the platforms allow.
@@ -43,7 +50,7 @@ def before_and_after(as_read: Stage, prepared: Stage | None = None) -> Tables:
     shared = gene_names(last)[listed == listed.max()]
     shared = shared[evenly(len(shared), _GENES_FOR_QUANTILES)]
 
-    values = {name: _values(part, slice(None), varying) for name, part in parts.items()}
+    values = {name: log_values_of(part, varying) for name, part in parts.items()}
     if "after" in values and np.array_equal(values["before"], values["after"], equal_nan=True):
         del parts["after"]
     found = []
@@ -77,12 +84,8 @@ def _some_of_each_study(collection: Collection, about: int) -> Array:
     )
 
 
-def _values(part: Collection, rows: Array | slice, genes: Array) -> Array:
-    return log_values(part, rows, part.indexes["gene"].get_indexer(genes))
-
-
 def _embedding(part: Collection, values: Array) -> pd.DataFrame:
-    scores, explained = principal_components(values, 2)
+    scores, explained = leading_scores(values, 2)
     return _identities(part).assign(
         pc1=scores[:, 0], pc2=scores[:, 1], explained1=explained[0], explained2=explained[1]
     )
@@ -100,7 +103,7 @@ def _gene_means(part: Collection, values: Array, genes: Array) -> pd.DataFrame:
 def _quantiles(part: Collection, genes: Array) -> pd.DataFrame:
     studies, some = study_rows(part), _some_of_each_study(part, _SAMPLES_FOR_QUANTILES)
     blocks = np.split(
-        _values(part, some, genes), np.searchsorted(some, [r.stop for r in studies.values()][:-1])
+        log_values_of(part, genes, some), np.searchsorted(some, [r.stop for r in studies.values()][:-1])
     )
     finite = (np.sort(block[np.isfinite(block)]) for block in blocks)
     quantiles = [np.quantile(own, _LEVELS) if len(own) else _LEVELS * np.nan for own in finite]
@@ -137,11 +140,8 @@ def _clustering(part: Collection, values: Array) -> Tables:
 
 
 def _identities(collection: Collection) -> pd.DataFrame:
-    outcome: Array | str = ""
-    if outcome_of(collection) == "classes":
-        outcome = collection["label"].values
-    elif outcome_of(collection) == "survival":
-        outcome = np.where(collection["event"].values, "event", "censored")
+    outcome = Outcome.of(collection)
+    strata = np.array(outcome.strata or [""], object)[outcome.stratum_codes(collection)]
     return pd.DataFrame(
-        {"study": collection["study"].values, "sample": collection["sample"].values, "class": outcome}
+        {"study": collection["study"].values, "sample": collection["sample"].values, "class": strata}
     )

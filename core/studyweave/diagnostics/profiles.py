@@ -6,21 +6,21 @@ import warnings
 
 import numpy as np
 
-from studyweave.data.collection import Array, Collection, matrix, study_rows
+from studyweave.data.collection import Array, Collection, evenly, matrix, study_rows, take_genes
 from studyweave.data.scale import convert
+from studyweave.stats.components import principal_components
 
 _SAMPLES_TO_JUDGE_VARIANCE = 48
 _MOST_STANDARD_DEVIATIONS = 5
 
 
-def evenly(count: int, most: int) -> Array:
-    """At most `most` positions spread over `count`."""
-    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(np.intp))
-
-
 def log_values(collection: Collection, rows: Array | slice, columns: Array | slice) -> Array:
     part = collection.isel(sample=rows).isel(gene=columns)
     return convert(matrix(part), part["scale"].values, "log2").astype(np.float32)
+
+
+def log_values_of(collection: Collection, genes: Array, rows: Array | slice = slice(None)) -> Array:
+    return log_values(take_genes(collection, genes), rows, slice(None))
 
 
 def informative_genes(collection: Collection, most: int) -> Array:
@@ -83,15 +83,9 @@ def robust_spread(values: Array) -> tuple[float, float]:
     return centre, max(1.4826 * float(np.median(np.abs(values - centre))), 1e-9)
 
 
-def principal_components(values: Array, count: int) -> tuple[Array, Array]:
+def leading_scores(values: Array, count: int) -> tuple[Array, Array]:
     """Scores on the first components, and the share of variance that each explains. Gaps take the mean."""
-    centred = np.nan_to_num(values - moments(values)[0]).astype(float)
-    is_wide = len(centred) <= centred.shape[1]
-    variance, vectors = np.linalg.eigh(centred @ centred.T if is_wide else centred.T @ centred)
-    variance, vectors = np.maximum(variance[::-1], 0), vectors[:, ::-1][:, :count]
-    scores = vectors * np.sqrt(variance[:count]) if is_wide else centred @ vectors
-    scores *= np.where(scores[np.abs(scores).argmax(axis=0), np.arange(scores.shape[1])] < 0, -1, 1)
-    padding = count - scores.shape[1]
-    return np.pad(scores, ((0, 0), (0, padding))), np.pad(
-        variance[:count] / (variance.sum() or 1), (0, padding)
-    )
+    scores, squares = principal_components(np.nan_to_num(values - moments(values)[0]).astype(float))
+    padding = max(count - len(squares), 0)
+    shares = squares[:count] / (squares.sum() or 1)
+    return np.pad(scores[:, :count], ((0, 0), (0, padding))), np.pad(shares, (0, padding))

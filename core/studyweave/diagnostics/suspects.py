@@ -8,7 +8,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from studyweave.data.collection import Array, Collection, class_codes, class_names, outcome_of, study_rows
+from studyweave.data.collection import Array, Collection, class_codes, class_names, study_rows
+from studyweave.data.result_tables import result_table
 from studyweave.diagnostics.profiles import moments, robust_spread, standardized, unit_rows
 
 OUTLIER, MISLABELLED = "outlier", "label"
@@ -24,17 +25,17 @@ _FAR_Z, _NEAR_Z = 4, 2
 
 def suspect_samples(collection: Collection, profiles: dict[str, Array]) -> pd.DataFrame:
     found = []
-    codes = class_codes(collection) if outcome_of(collection) == "classes" else None
+    codes, classes = class_codes(collection), class_names(collection)
     for study, rows in study_rows(collection).items():
         ids = collection["sample"].values[rows]
         values = profiles[study][:, np.isfinite(profiles[study]).any(axis=0)]
         if len(values) < _FEWEST_SAMPLES or values.shape[1] < _SIGNATURE_GENES:
             continue
         found += [(study, ids[row], OUTLIER, detail) for row, detail in _outliers(values)]
-        if codes is not None:
-            swapped = dict(_mislabelled(standardized(values), codes[rows], class_names(collection)))
+        if classes:
+            swapped = dict(_mislabelled(standardized(values), codes[rows], classes))
             found += [(study, ids[row], MISLABELLED, detail) for row, detail in swapped.items()]
-    return pd.DataFrame(found, columns=["study", "sample", "problem", "detail"])
+    return result_table("suspects", found)
 
 
 def _outliers(values: Array) -> Iterator[tuple[int, str]]:
@@ -57,10 +58,8 @@ def _mislabelled(z: Array, codes: Array, classes: list[str]) -> Iterator[tuple[i
         is_second = codes[rows] == pair[1]
         score = _cross_validated_score(z[rows], is_second)
         for own, other, side, toward in ((*pair, ~is_second, score), (*pair[::-1], is_second, -score)):
-            (home, home_spread), (away, away_spread) = (
-                robust_spread(toward[side]),
-                robust_spread(toward[~side]),
-            )
+            home, home_spread = robust_spread(toward[side])
+            away, away_spread = robust_spread(toward[~side])
             spread = np.sqrt((home_spread**2 + away_spread**2) / 2)
             limit = max(
                 home + _FAR_Z * max(home_spread, spread), away - _NEAR_Z * away_spread, (home + away) / 2

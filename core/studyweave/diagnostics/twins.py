@@ -13,14 +13,9 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from studyweave.data.collection import Array, Collection, study_rows
-from studyweave.diagnostics.profiles import (
-    evenly,
-    informative_genes,
-    robust_spread,
-    standardized,
-    study_profiles,
-)
+from studyweave.data.collection import Array, Collection, evenly, study_rows
+from studyweave.data.result_tables import result_table
+from studyweave.diagnostics.profiles import robust_spread, standardized
 from studyweave.progress import track
 
 PROFILE_GENES = 2000
@@ -33,7 +28,6 @@ _TWIN_RULES = ((0.3, 11.0), (0.65, 6.0), (0.98, 0.0))
 _Z_IN_AN_OVERLAP = 4.0
 _NEARLY_ALL = 0.8
 _PAIRS_TO_JUDGE_SPREAD = 5000
-COLUMNS = ["study_a", "sample_a", "study_b", "sample_b", "correlation", "z"]
 
 
 @frozen(eq=False)
@@ -43,13 +37,10 @@ class Twins:
     same_samples: bool  # declared, or nearly every sample is in every study
 
 
-def link_twins(
-    collection: Collection, declared_same: bool, profiles: dict[str, Array] | None = None
-) -> Twins:
+def link_twins(collection: Collection, declared_same: bool, profiles: dict[str, Array]) -> Twins:
     rows = study_rows(collection)
     if len(rows) < 2:
-        return Twins(collection, pd.DataFrame(columns=COLUMNS), declared_same)
-    profiles = profiles or study_profiles(collection, informative_genes(collection, PROFILE_GENES))
+        return Twins(collection, result_table("duplicates"), declared_same)
     signatures = {name: _Signatures.of(values) for name, values in profiles.items()}
     found, all_shared = [], True
     for a, b in track(list(combinations(rows, 2)), "Looking for shared patients"):
@@ -61,14 +52,11 @@ def link_twins(
     first, second, correlation, z = map(np.concatenate, zip(*found, strict=True))
     study, sample = collection["study"].values, collection["sample"].values
     columns = study[first], sample[first], study[second], sample[second], correlation, z
-    pairs = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
+    pairs = result_table("duplicates", zip(*columns, strict=True))
     if declared_same or all_shared or not len(pairs):
         return Twins(collection, pairs, declared_same or all_shared)
-    return Twins(
-        collection.assign_coords(group=("sample", _merged(collection["group"].values, first, second))),
-        pairs,
-        False,
-    )
+    patients = _merged(collection["group"].values, first, second)
+    return Twins(collection.assign_coords(group=("sample", patients)), pairs, False)
 
 
 @frozen(eq=False)

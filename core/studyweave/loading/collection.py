@@ -13,9 +13,10 @@ import pandas as pd
 from attrs import evolve
 
 from studyweave.data.collection import gene_names
-from studyweave.errors import Doubt, StudyweaveError, name_some, suggest
+from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.findings import Findings
 from studyweave.loading.collection_file.spec import CollectionSpec, read_spec
-from studyweave.loading.files import Files, table_of
+from studyweave.loading.files import Files
 from studyweave.loading.genes.aliases import pack_aliases, read_aliases, unpack_aliases
 from studyweave.loading.genes.chip_comparison import match_probe_sets
 from studyweave.loading.genes.names import GeneRules, choose_spellings
@@ -52,50 +53,46 @@ def load_collection(
     model = conventions or {}
     spec = read_spec(path, model)
     files.record(path)
-    lacking = [study.name for study in spec.study if not (study.label or study.time)]
+    lacking = [study.name for study in spec.study if not study.headings]
     if need_outcome and lacking:
         raise StudyweaveError(
             f'{path} names no outcome for {name_some(lacking)}. Add label = "...", the sample sheet\'s class '
             "column, or `time` and `event` for survival."
         )
-    rules = _gene_rules(spec, files, model)
-    reader = StudyReader(spec, files, rules, need_outcome, spec.gene or model.get("gene"), known_genes)
-    notes: list[str] = []
-    parts = _read_studies(reader, path, notes)
-    _check_what_is_left(spec, parts, path, need_outcome and conventions is None, notes)
-    parts = _unify_spellings(parts, spec, known_genes, notes)
-    parts, time_unit = _unify_times(parts, spec, model.get("time_unit"), path, notes)
-    loaded = merge_parts(parts, spec.classes, notes, inputs=files.checksums, covariates=spec.covariates)
+    rules, findings = _gene_rules(spec, files, model), Findings("reading")
+    usual_gene, is_for_model = spec.gene or model.get("gene"), len(known_genes) > 0
+    reader = StudyReader(spec, files, rules, need_outcome, usual_gene, known_genes, is_for_model)
+    parts = _read_studies(reader, path, findings)
+    _check_what_is_left(spec, parts, path, need_outcome and conventions is None, findings)
+    parts = _unify_spellings(parts, spec, known_genes, findings)
+    parts, time_unit = _unify_times(parts, spec, model.get("time_unit"), path, findings)
+    loaded = merge_parts(parts, spec.classes, findings, inputs=files.checksums, covariates=spec.covariates)
+    if path.parent.name:
+        findings.made[:] = [
+            evolve(one, text=one.text.replace(f"{path.parent}{os.sep}", "")) for one in findings.made
+        ]
+    rules_for_new_files = _conventions(spec, rules, gene_names(loaded.collection), time_unit)
     return evolve(
-        loaded,
-        conventions=_conventions(spec, rules, gene_names(loaded.collection), time_unit),
-        notes=tuple(
-            type(note)(note.replace(f"{path.parent}{os.sep}", "")) if path.parent.name else note
-            for note in loaded.notes
-        ),
-        time_unit=time_unit,
-        same_samples=spec.same_samples,
+        loaded, conventions=rules_for_new_files, time_unit=time_unit, same_samples=spec.same_samples
     )
 
 
 def _gene_rules(spec: CollectionSpec, files: Files, model: Mapping[str, Any]) -> GeneRules:
-    def read(name: str) -> tuple[pd.DataFrame, Path]:
-        path = files.locate(name)
-        return table_of(files.read(path, "probes"), "probes"), path
-
     aliases = unpack_aliases(model.get("aliases", {}))
     if spec.gene_table:
-        aliases = {**read_aliases(*read(spec.gene_table)), **aliases}
-    matches = match_probe_sets(*read(spec.comparison)) if spec.comparison else model.get("probe_matches", {})
+        aliases = {**read_aliases(*files.table(spec.gene_table, "probes")), **aliases}
+    matches = model.get("probe_matches", {})
+    if spec.comparison:
+        matches = match_probe_sets(*files.table(spec.comparison, "probes"))
     return GeneRules(spec.collapse, spec.shared_probes, aliases, matches)
 
 
-def _read_studies(reader: StudyReader, path: Path, notes: list[str]) -> list[Part]:
+def _read_studies(reader: StudyReader, path: Path, findings: Findings) -> list[Part]:
     parts: list[Part] = []
     n_values = 0
     for study in track(sorted(reader.spec.study, key=lambda study: study.name), "Reading studies"):
         try:
-            part = reader.read(study, n_values, notes)
+            part = reader.read(study, n_values, findings)
         except StudyweaveError as error:
             raise StudyweaveError(f"{path.name}, study {study.name!r}: {error}") from error
         was_small = n_values <= MOST_FLOAT64_VALUES
@@ -114,7 +111,7 @@ def _changed(part: Part, change: Callable[[Study], Study]) -> Part:
 
 
 def _check_what_is_left(
-    spec: CollectionSpec, parts: list[Part], path: Path, is_training: bool, notes: list[str]
+    spec: CollectionSpec, parts: list[Part], path: Path, is_training: bool, findings: Findings
 ) -> None:
     studies = [part.study for part in parts if part.study is not None]
     others = sorted({label for part in parts for label in part.other_labels})
@@ -125,19 +122,19 @@ def _check_what_is_left(
             else ""
         )
         raise StudyweaveError(f"{path}: no sample is left that has an outcome and passes the filters.{found}")
-    notes += [
-        Doubt(f"{part.name} has no usable samples and was skipped.") for part in parts if part.study is None
-    ]
-    blind = [study.name for study in studies if study.label is None and study.time is None]
+    findings.caution(
+        *(f"{part.name} has no usable samples and was skipped." for part in parts if not part.study)
+    )
+    blind = [study.name for study in studies if not study.outcome]
     if 0 < len(blind) < len(studies):
-        notes.append(Doubt(f"No outcome is used, since there is none for {name_some(blind)}."))
+        findings.caution(f"No outcome is used, since there is none for {name_some(blind)}.")
     for covariate in spec.covariates:
         headings = sorted({name for study in studies if study.sheet is not None for name in study.sheet})
         if covariate not in headings:
             raise StudyweaveError(
                 f"{path}: no sheet has the covariate {covariate!r}. {suggest(covariate, headings)}"
             )
-    present = {label for study in studies if study.label is not None for label in study.label}
+    present = {label for study in studies for label in study.outcome.get("label", ())}
     for name in spec.classes if present else ():
         if name in present:
             continue
@@ -145,56 +142,54 @@ def _check_what_is_left(
             raise StudyweaveError(
                 f"{path}: no sample has the class {name!r}. {suggest(name, [*others, *sorted(present)])}"
             )
-        notes.append(Doubt(f"No sample has the class {name!r}."))
+        findings.caution(f"No sample has the class {name!r}.")
 
 
 def _unify_spellings(
-    parts: list[Part], spec: CollectionSpec, known_genes: Collection[str], notes: list[str]
+    parts: list[Part], spec: CollectionSpec, known_genes: Collection[str], findings: Findings
 ) -> list[Part]:
     """Genes, and classes unless the file lists them, take the spelling that most studies use."""
     studies = [part.study for part in parts if part.study is not None]
     genes = choose_spellings(gene for study in studies for gene in study.values.columns.tolist())
     genes |= {gene.upper(): gene for gene in known_genes}
     known = set(known_genes)
-    labels = pd.Series([label for study in studies if study.label is not None for label in study.label])
+    labels = pd.Series([label for study in studies for label in study.outcome.get("label", ())])
     spellings: dict[str, list[str]] = {}
     for label, _ in sorted(labels.value_counts().items(), key=lambda pair: (-pair[1], pair[0])):
         spellings.setdefault(label if spec.classes else value_key(label), []).append(label)
     classes = {label: same[0] for same in spellings.values() for label in same}
-    notes += [
-        f"The classes {name_some(same)} were taken as one." for same in spellings.values() if len(same) > 1
-    ]
+    for same in (same for same in spellings.values() if len(same) > 1):
+        findings.note(f"The classes {name_some(same)} were taken as one.")
 
     def unify(study: Study) -> Study:
         names = [gene if gene in known else genes[gene.upper()] for gene in study.values.columns.tolist()]
         values = pd.DataFrame(
             study.values.to_numpy(), study.values.index, pd.Index(names, dtype=object), copy=False
         )
-        label = None if study.label is None else np.array([classes[name] for name in study.label], object)
-        return evolve(study, values=values, label=label)
+        outcome = dict(study.outcome)
+        if "label" in outcome:
+            outcome["label"] = np.array([classes[name] for name in outcome["label"]], object)
+        return evolve(study, values=values, outcome=outcome)
 
     return [_changed(part, unify) for part in parts]
 
 
 def _unify_times(
-    parts: list[Part], spec: CollectionSpec, model_unit: str | None, path: Path, notes: list[str]
+    parts: list[Part], spec: CollectionSpec, model_unit: str | None, path: Path, findings: Findings
 ) -> tuple[list[Part], str | None]:
     """Convert to the model's unit, or the one at the top, or else the shortest that a study states."""
     units = {study.name: study.time_unit for study in spec.study if study.time}
     stated = [unit for unit in units.values() if unit]
     if not stated:
-        longest = {
-            part.name: part.study.time.max() for part in parts if part.study and part.study.time is not None
-        }
+        timed = (part.study for part in parts if part.study and "time" in part.study.outcome)
+        longest = {study.name: study.outcome["time"].max() for study in timed}
         if longest and max(longest.values()) > _SUSPICIOUS_TIME_RATIO * min(longest.values()):
             spans = name_some(f"{time:g} in {name}" for name, time in longest.items())
-            notes.append(
-                Doubt(
-                    f"The longest follow-up is {spans}. If the units differ, give each study a `time_unit`."
-                )
+            findings.caution(
+                f"The longest follow-up is {spans}. If the units differ, give each study a `time_unit`."
             )
         if units and model_unit:
-            notes.append(
+            findings.note(
                 f"{path} states no `time_unit`, so its times were taken as the model's {model_unit}."
             )
         return parts, model_unit if units else None
@@ -206,10 +201,11 @@ def _unify_times(
 
     def convert(study: Study) -> Study:
         unit = str(units[study.name])
-        if study.time is None or unit == common:
+        if "time" not in study.outcome or unit == common:
             return study
-        notes.append(f"{study.name}: times were converted from {unit} to {common}.")
-        return evolve(study, time=study.time * DAYS_IN[unit] / DAYS_IN[common])
+        findings.note(f"{study.name}: times were converted from {unit} to {common}.")
+        time = study.outcome["time"] * DAYS_IN[unit] / DAYS_IN[common]
+        return evolve(study, outcome={**study.outcome, "time": time})
 
     return [_changed(part, convert) for part in parts], common
 
@@ -221,15 +217,14 @@ def _conventions(
         used = {getattr(study, key) or getattr(spec, key) for study in spec.study}
         return (used.pop() if len(used) == 1 else getattr(spec, key)) or None
 
-    is_survival = spec.study[0].time is not None
-    outcome = {key: agreed(key) for key in (("time", "event") if is_survival else ("label",))}
+    outcome = {key: agreed(key) for key in max((study.outcome.columns for study in spec.study), key=len)}
     conventions = {
         "collapse": rules.collapse,
         "shared_probes": rules.shared_probes,
         "gene": agreed("gene"),
         "aliases": pack_aliases(rules.aliases, genes),
         "probe_matches": {old: list(new) for old, new in rules.probe_matches.items()},
-        "classes": [] if is_survival else list(spec.classes),
+        "classes": list(spec.classes) if "label" in outcome else [],
         "class_map": spec.class_map,
         "time_unit": time_unit,
         **(outcome if all(outcome.values()) else {}),

@@ -71,6 +71,11 @@ class Files:
         self.record(path)
         return reading
 
+    def table(self, name: str, role: Role) -> tuple[pd.DataFrame, Path]:
+        """The table that a named file holds in this role, and the file's path."""
+        path = self.locate(name)
+        return table_of(self.read(path, role), role), path
+
     def record(self, path: Path) -> None:
         if str(path) not in self.checksums:
             with path.open("rb") as file:

@@ -10,6 +10,7 @@ import pandas as pd
 from attrs import frozen
 
 from studyweave.errors import StudyweaveError, name_some
+from studyweave.findings import Findings
 from studyweave.tables.names import ID_HEADINGS, plain
 
 # R puts an X before a digit, a column of numbers gains ".0", and arrays are often named after their files.
@@ -54,7 +55,7 @@ def match_rows(ids: Sequence[str], table: pd.DataFrame, source: object) -> Match
 
 
 def require_match(
-    ids: Sequence[str], table: pd.DataFrame, source: object, what: str, notes: list[str]
+    ids: Sequence[str], table: pd.DataFrame, source: object, what: str, findings: Findings
 ) -> Match:
     match = match_rows(ids, table, source)
     if not match.count:
@@ -63,10 +64,10 @@ def require_match(
             f"has {name_some(table.index, 4)}. Put the matrix's ids in its first column."
         )
     if match.heading != str(table.index.name or ""):
-        notes.append(f"{source}: {what}s were matched by the column {match.heading!r}.")
+        findings.note(f"{source}: {what}s were matched by the column {match.heading!r}.")
     if match.respelled:
         theirs, ours = match.respelled[0]
-        notes.append(
+        findings.note(
             f"{source}: {len(match.respelled):,} {what} ids were matched despite their spelling, "
             f"such as {theirs} to {ours}."
         )

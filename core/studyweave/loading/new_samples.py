@@ -12,6 +12,7 @@ from attrs import frozen
 
 from studyweave.data.collection import Array
 from studyweave.data.scale import InputScale
+from studyweave.findings import Findings
 from studyweave.loading.collapse import Collapser
 from studyweave.loading.files import Files, read_file, table_of
 from studyweave.loading.genes.aliases import unpack_aliases
@@ -25,12 +26,11 @@ from studyweave.loading.scales import check_samples, store
 class NewSamples:
     values: pd.DataFrame  # samples, in the file's order, by every gene that it lists
     scales: Array  # linear or log2, for each sample
-    notes: tuple[str, ...] = ()
+    findings: Findings
 
 
 def load_new_samples(
     path: str | Path,
-    *,
     probes: str | Path | None = None,
     gene: str | None = None,
     scale: InputScale | None = None,
@@ -38,14 +38,13 @@ def load_new_samples(
     known_genes: Collection[str] = (),
 ) -> NewSamples:
     """Read a matrix as a model's training studies were read. No sample affects another's values."""
-    model, locate = conventions or {}, Files(Path()).locate
-    path = locate(str(path))
+    model, files = conventions or {}, Files(Path())
+    path = files.locate(str(path))
     reading = orient(read_file(path, "expression"), path, known_genes=known_genes)
     reading = check_samples(reading, scale, path)
-    table = None
-    if probes is not None:
-        place = locate(str(probes))
-        table = ProbeTable(table_of(read_file(place, "probes"), "probes"), place)
+    findings = Findings("reading")
+    findings.note(*reading.notes)
+    table = None if probes is None else ProbeTable(*files.table(str(probes), "probes"))
     rules = GeneRules(
         model.get("collapse", "mean"),
         model.get("shared_probes", "keep"),
@@ -53,9 +52,15 @@ def load_new_samples(
         model.get("probe_matches", {}),
     )
     naming = find_genes(
-        reading, path, table, rules, gene=gene, usual_gene=model.get("gene"), known_genes=known_genes
+        reading,
+        path,
+        table,
+        rules,
+        findings,
+        gene=gene,
+        usual_gene=model.get("gene"),
+        known_genes=known_genes,
     )
     frame, genes = table_of(reading, "expression"), Collapser(naming.rows, naming.genes)
     values, scales = store(frame.to_numpy().T, np.arange(frame.shape[1]), genes, rules.collapse, scale)
-    notes = (*reading.notes, *naming.notes)
-    return NewSamples(pd.DataFrame(values, frame.columns, genes.names, copy=False), scales, notes)
+    return NewSamples(pd.DataFrame(values, frame.columns, genes.names, copy=False), scales, findings)

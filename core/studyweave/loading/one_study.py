@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
 from studyweave.errors import StudyweaveError
+from studyweave.findings import Findings
 from studyweave.loading.collapse import Collapser
-from studyweave.loading.collection_file.spec import CollectionSpec, StudySpec
+from studyweave.loading.collection_file.spec import OUTCOME_KEYS, CollectionSpec, StudySpec
 from studyweave.loading.files import Files, table_of
 from studyweave.loading.genes.names import GeneRules, Naming
 from studyweave.loading.genes.probes import ProbeTable, find_genes
@@ -32,15 +34,16 @@ class StudyReader:
     need_outcome: bool
     usual_gene: str | None
     known_genes: Collection[str]
+    is_for_model: bool  # then each sample infers its own scale, as it does in `predict`
 
-    def read(self, study: StudySpec, n_values_so_far: int, notes: list[str]) -> Part:
+    def read(self, study: StudySpec, n_values_so_far: int, findings: Findings) -> Part:
         path = self.files.locate(study.expression, study.platform)
         reading = self.files.read(path, "expression")
         if study.platform and study.platform.upper() != reading.platform:
             raise StudyweaveError(f"{path} is not on the platform {study.platform}. Correct `platform`.")
         places = [self.files.locate(name, study.platform) for name in study.samples]
         sheets = [(place, self.files.read(place, "samples")) for place in places]
-        named = [study.label, study.time, study.event, study.group, study.replicates, *self.spec.covariates]
+        named = [*study.headings.values(), study.group, study.replicates, *self.spec.covariates]
         reading = orient(
             reading,
             path,
@@ -51,63 +54,58 @@ class StudyReader:
         )
         n_features, n_samples = table_of(reading, "expression").shape
         reading = check_samples(reading, study.scale, path)
-        notes += reading.notes
-        sheet = join_sheets(reading, path, sheets, notes)
+        findings.note(*reading.notes)
+        sheet = join_sheets(reading, path, sheets, findings)
         classes = self.spec.classes
-        if not self.need_outcome and not sheets and not sheet.heading(study.time or study.label or ""):
-            study, classes = evolve(study, label=None, time=None, event=None, group=None), ()
+        is_described = sheets or any(sheet.heading(study.headings[key]) for key in study.outcome.columns)
+        if not self.need_outcome and not is_described:
+            unset: dict[str, Any] = dict.fromkeys([*OUTCOME_KEYS, "group"])
+            study, classes = evolve(study, **unset), ()
 
         values = table_of(reading, "expression").to_numpy().T
-        naming = self._name_genes(study, reading, path)
-        notes += naming.notes
-        scale = study_scale(values, np.arange(len(values)), sheet.ids, study.scale, study.name, notes)
-        chosen = choose_samples(study, classes, sheet, ~np.isnan(np.fmax.reduce(values, axis=1)), notes)
+        naming = self._name_genes(study, reading, path, findings)
+        scale = study_scale(values, np.arange(len(values)), sheet.ids, study.scale, study.name, findings)
+        chosen = choose_samples(study, classes, sheet, ~np.isnan(np.fmax.reduce(values, axis=1)), findings)
+        n_filtered = len(values) - len(chosen.rows) - chosen.n_without_outcome
         part = Part(
             study.name,
-            None,
             n_features,
             n_samples,
             scale,
             study.scale is None,
             chosen.n_without_outcome,
-            len(values) - len(chosen.rows) - chosen.n_without_outcome,
-            naming.dropped,
-            chosen.other_labels,
-            naming.numbered_by,
+            n_filtered,
+        )
+        part = evolve(
+            part, dropped=naming.dropped, other_labels=chosen.other_labels, numbered_by=naming.numbered_by
         )
         if not len(chosen.rows):
             return part
 
         rows, genes = chosen.rows, Collapser(naming.rows, naming.genes)
-        is_large = n_values_so_far + len(rows) * len(genes.names) > MOST_FLOAT64_VALUES
+        dtype = np.float32 if n_values_so_far + len(rows) * len(genes.names) > MOST_FLOAT64_VALUES else float
         stored, scales = store(
-            values, rows, genes, self.rules.collapse, scale, np.float32 if is_large else float
+            values, rows, genes, self.rules.collapse, study.scale if self.is_for_model else scale, dtype
         )
-        patients = patients_of(study, sheet)
-        built = Study(
-            study.name,
-            measured_genes(pd.DataFrame(stored, sheet.ids[rows], genes.names, copy=False), study.name, notes),
-            scales[0],
-            group=None if patients is None else patients[rows],
-            sheet=annotations_of(study, self.spec, sheet, notes).iloc[rows],
-            **chosen.outcome,
+        measured = measured_genes(
+            pd.DataFrame(stored, sheet.ids[rows], genes.names, copy=False), study.name, findings
         )
+        patients, annotations = (
+            patients_of(study, sheet, rows),
+            annotations_of(study, self.spec, sheet, findings),
+        )
+        built = Study(study.name, measured, scales, chosen.outcome, patients, annotations.iloc[rows])
         if study.replicates:
-            built = average_replicates(built, sheet.column(study.replicates, "replicates").iloc[rows], notes)
+            built = average_replicates(
+                built, sheet.column(study.replicates, "replicates").iloc[rows], findings
+            )
         return evolve(part, study=built)
 
-    def _name_genes(self, study: StudySpec, reading: Reading, source: object) -> Naming:
+    def _name_genes(self, study: StudySpec, reading: Reading, source: object, findings: Findings) -> Naming:
         name = study.probes
         if name is None and is_accession(study.expression):
             name = reading.platform
-        path = self.files.locate(name) if name else None
-        probes = ProbeTable(table_of(self.files.read(path, "probes"), "probes"), path) if path else None
+        probes = ProbeTable(*self.files.table(name, "probes")) if name else None
         return find_genes(
-            reading,
-            source,
-            probes,
-            self.rules,
-            gene=study.gene,
-            usual_gene=self.usual_gene,
-            known_genes=self.known_genes,
+            reading, source, probes, self.rules, findings, study.gene, self.usual_gene, self.known_genes
         )

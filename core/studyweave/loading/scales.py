@@ -12,7 +12,8 @@ from attrs import evolve
 
 from studyweave.data.collection import Array
 from studyweave.data.scale import InputScale, infer_scales, looks_like_ct, stored_by_sample
-from studyweave.errors import Doubt, StudyweaveError, name_some, suggest
+from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.findings import Findings
 from studyweave.loading.collapse import Collapser
 from studyweave.plugin.contracts import Reading
 from studyweave.tables.long import CT_HEADINGS, CT_NOTE
@@ -62,7 +63,7 @@ def check_scale(values: Array, scale: InputScale | None, source: object) -> None
 
 
 def study_scale(
-    values: Array, rows: Array, ids: pd.Index, stated: InputScale | None, source: object, notes: list[str]
+    values: Array, rows: Array, ids: pd.Index, stated: InputScale | None, source: object, findings: Findings
 ) -> InputScale:
     """The stated scale, or else the one that most of these rows have. `values` is samples by features."""
     if stated not in (None, "log2"):
@@ -73,7 +74,7 @@ def study_scale(
     is_log = scales == "log2"
     if stated:
         if not is_log.any():
-            notes.append(
+            findings.note(
                 f"{source} is said to be log2, but its values span too wide a range. Check its scale."
             )
         return stated
@@ -84,11 +85,9 @@ def study_scale(
     )
     odd = ids[is_log != is_log_study]
     if len(odd):
-        notes.append(
-            Doubt(
-                f"{source} was read as {scale}, but these samples seem to be on another scale: "
-                f"{name_some(sorted(odd))}."
-            )
+        findings.caution(
+            f"{source} is mostly {scale}, but these samples seem to be on another scale: "
+            f"{name_some(sorted(odd))}."
         )
     return scale
 

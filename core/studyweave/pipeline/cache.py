@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import Any, TypeVar
 
 import attrs
-import numpy as np
 import pandas as pd
-
-from studyweave.plugin.contracts import State
 
 T = TypeVar("T")
 
@@ -21,7 +17,7 @@ _FEWEST_SMALL_RESULTS = 100
 
 
 class Cache:
-    """Forgets the least recently used results once they exceed `budget` bytes.
+    """Evicts the least recently used results once they exceed `budget` bytes.
 
     Small results have a shelf of their own, so that a ranking that took a minute is not pushed out by matrices
     that take a moment.
@@ -34,8 +30,8 @@ class Cache:
     def __contains__(self, key: Hashable) -> bool:
         return key in self._small.results or key in self._large.results
 
-    def remember(self, key: Hashable, compute: Callable[[], T], *, is_fleeting: bool = False) -> T:
-        """A fleeting result is the first to be forgotten, unless it is asked for again."""
+    def remember(self, key: Hashable, compute: Callable[[], T], *, is_low_priority: bool = False) -> T:
+        """Low-priority entries are evicted first, unless they are asked for again."""
         with self._lock:
             for shelf in (self._small, self._large):
                 if key in shelf.results:
@@ -46,7 +42,7 @@ class Cache:
         size = _size_of(result)
         with self._lock:
             shelf = self._small if size < self._small.budget / _FEWEST_SMALL_RESULTS else self._large
-            shelf.put(key, result, size, is_fleeting)
+            shelf.put(key, result, size, is_low_priority)
         return result
 
 
@@ -56,30 +52,12 @@ class _Shelf:
     held: int = 0
     results: OrderedDict[Hashable, tuple[Any, int]] = attrs.field(factory=OrderedDict)
 
-    def put(self, key: Hashable, result: object, size: int, is_fleeting: bool) -> None:
+    def put(self, key: Hashable, result: object, size: int, is_low_priority: bool) -> None:
         self.results[key] = result, size
-        self.results.move_to_end(key, last=not is_fleeting)
+        self.results.move_to_end(key, last=not is_low_priority)
         self.held += size
         while self.held > self.budget and self.results:
             self.held -= self.results.popitem(last=False)[1][1]
-
-
-def fingerprint(*parts: object) -> bytes:
-    """A digest of arrays and of anything with a faithful `repr`."""
-    digest = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            digest.update(f"{part.dtype}{part.shape}".encode())
-            is_text = part.dtype == object
-            digest.update(repr(part.tolist()).encode() if is_text else np.ascontiguousarray(part).data)
-        else:
-            digest.update(repr(part).encode())
-    return digest.digest()
-
-
-def state_fingerprint(state: State) -> bytes:
-    described = [(name, variable.dims, variable.attrs) for name, variable in state.variables.items()]
-    return fingerprint(described, state.attrs, *(variable.values for variable in state.variables.values()))
 
 
 def _size_of(result: object) -> int:

@@ -7,27 +7,20 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve, frozen
 
-from studyweave.data.collection import (
-    Array,
-    Collection,
-    class_codes,
-    class_names,
-    follow_up,
-    gene_names,
-    outcome_of,
-    study_rows,
-)
+from studyweave.data.collection import Array, Collection, gene_names
 from studyweave.errors import NoPanelError, UnsuitableDataError, name_some
-from studyweave.pipeline.decision import Decision
-from studyweave.pipeline.model import Model
+from studyweave.findings import Findings
+from studyweave.outcomes import Outcome
+from studyweave.pipeline.feeding import feed_training
+from studyweave.pipeline.model import Model, apply_predictor
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage
-from studyweave.pipeline.steps import Fitted, Setting, call_step, feed_training, fit_step, transform_training
-from studyweave.plugin.contracts import Selection, Transform
+from studyweave.pipeline.steps import Fitted, call_step, fit_step, transform_training
+from studyweave.plugin.contracts import Context, Selection, Selector, Transform
 
 
 def candidate_genes(training: Collection, accepts_gaps: bool, tested: Collection | None = None) -> Array:
-    """Positions of the genes that enough training studies list, and the tested platform too."""
+    """The genes that enough training studies list, and the tested platform too."""
     share = training["measured"].values.mean(axis=0)
     usable = share > 0.5 if accepts_gaps else share == 1
     if tested is not None:
@@ -40,19 +33,23 @@ def candidate_genes(training: Collection, accepts_gaps: bool, tested: Collection
             for name, listed in zip(part["platform"].values, part["measured"].values, strict=True)
         ]
         raise UnsuitableDataError(f"The studies share no genes: {'; '.join(examples[:8])}.")
-    return np.flatnonzero(usable)
+    return np.asarray(gene_names(training)[usable])
 
 
-def prepare(
-    transforms: Sequence[Transform], training: Stage, setting: Setting
+def fit_transforms(
+    transforms: Sequence[Transform], training: Stage, context: Context
 ) -> tuple[tuple[Fitted[Transform], ...], Stage]:
     """Fit each transform in turn, and return them with the transformed training samples."""
     fitted = []
     for step in transforms:
-        one, training = fit_step(step, training, setting)
-        training = transform_training(one, training, setting.jobs)
+        one, training = fit_step(step, training, context)
+        training = transform_training(one, training, context.jobs)
         fitted.append(one)
     return tuple(fitted), training
+
+
+def select(selector: Selector, offered: Stage, context: Context, all_genes: Stage) -> Selection:
+    return call_step(selector, selector.select, feed_training(selector, offered)[0], context, all_genes)
 
 
 @frozen(eq=False)
@@ -63,9 +60,14 @@ class Ranking:
     genes: Array  # what the first step saw
     platform_sizes: list[int]  # how many of those each training study lists
     transforms: tuple[Fitted[Transform], ...]
-    prepared: Stage  # the training samples after the transforms
     selection: Selection
-    setting: Setting
+    _prepared: Stage
+    _context: Context
+
+    @property
+    def prepared(self) -> Collection:
+        """The training samples after the transforms."""
+        return self._prepared.collection()
 
     @property
     def available(self) -> int:
@@ -74,64 +76,44 @@ class Ranking:
         return len(self.selection.genes) if eligible is None else eligible
 
     def top(self, size: int) -> list[str]:
+        """The best genes, up to this many."""
         return list(self.selection.genes["gene"].iloc[: min(size, self.available)])
-
-    def panel_stage(self, panel: Sequence[str]) -> Stage:
-        return self.prepared.take_genes(self.prepared.frame.indexes["gene"].get_indexer(panel))
 
     def panel_values(self, panel: Sequence[str]) -> Collection:
         """The training samples as the predictor reads them."""
-        return feed_training(self.recipe.predictor, self.panel_stage(panel))[0].collection()
+        return feed_training(self.recipe.predictor, self._prepared.take_genes(panel))[0].collection()
 
     def model(self, panel: Sequence[str]) -> Model:
         """Fit the predictor on these genes, without calibration."""
-        step, frame = self.recipe.predictor, self.prepared.frame
+        step, outcome = self.recipe.predictor, Outcome.of(self._prepared.frame)
         if len(panel) < step.min_genes:
             raise UnsuitableDataError(f"The predictor {step.name} needs at least {step.min_genes} genes.")
-        predictor, fed = fit_step(step, self.panel_stage(panel), self.setting, self.prepared)
-        if outcome_of(frame) == "classes":
-            counts = np.ones(len(class_names(frame))) if step.balanced else np.bincount(class_codes(frame))
-            classes, decision = tuple(class_names(frame)), Decision(tuple((counts / counts.sum()).tolist()))
-        else:
-            seen = fed.blind().collection()
-            risks = [
-                step.apply(predictor.state, seen.isel(sample=rows)) for rows in study_rows(frame).values()
-            ]
-            classes, decision = (), Decision(risk_cut=float(np.median(np.concatenate(risks))))
+        predictor, fed = fit_step(step, self._prepared.take_genes(panel), self._context, self._prepared)
+        decision = outcome.decision(
+            fed.frame, step.balanced, lambda: apply_predictor(predictor, fed, outcome)
+        )
         about = {"platform_sizes": self.platform_sizes}
-        return Model(self.genes, self.transforms, tuple(panel), predictor, classes, decision, about)
+        return Model(self.genes, self.transforms, tuple(panel), predictor, outcome, decision, about)
 
     def quietly(self) -> Ranking:
         """The same ranking, whose further fits add no notes."""
-        return evolve(self, setting=evolve(self.setting, notes=[]))
+        return evolve(self, context=evolve(self._context, findings=Findings()))
 
 
-def rank(recipe: Recipe, training: Stage, setting: Setting, allowed: Array | None = None) -> Ranking:
-    """Fit the transforms on all of `training`'s genes, then rank those at the positions `allowed`."""
-    _check_outcomes(training.frame)
-    genes = gene_names(training.frame)
-    transforms, prepared = prepare(recipe.transforms, training, setting)
-    offered = prepared
-    if allowed is not None and len(allowed) < len(genes):
-        offered = prepared.take_genes(np.flatnonzero(prepared.frame.indexes["gene"].isin(genes[allowed])))
+def rank(recipe: Recipe, training: Stage, context: Context, allowed: Array | None = None) -> Ranking:
+    """Fit the transforms on all of `training`'s genes, then rank those that are `allowed`."""
+    if not training.blocks:
+        raise UnsuitableDataError("No training samples are left.")
+    Outcome.of(training.frame).check_training(training.frame)
+    transforms, prepared = fit_transforms(recipe.transforms, training, context)
+    genes, kept = gene_names(training.frame), prepared.frame.indexes["gene"]
+    is_limited = allowed is not None and len(allowed) < len(genes)
+    offered = prepared.take_genes(kept[kept.isin(allowed)]) if is_limited else prepared
     if not offered.frame.sizes["gene"]:
         raise UnsuitableDataError("No gene is left for the selector.")
-    selector = recipe.selector
-    selection = call_step(selector, selector.select, feed_training(selector, offered)[0], setting, prepared)
+    selection = select(recipe.selector, offered, context, prepared)
     if selection.eligible == 0 or selection.size == 0:
-        reasons = " ".join(setting.notes[-1:])
-        raise NoPanelError(
-            f"No gene passed the selector {selector.name}, so there is no panel. {reasons}".strip()
-        )
+        text = f"No gene passed the selector {recipe.selector.name}, so there is no panel."
+        raise NoPanelError(" ".join([text, *context.notes[-1:]]))
     platform_sizes = np.count_nonzero(training.frame["measured"].values, axis=1).tolist()
-    return Ranking(recipe, genes, platform_sizes, transforms, prepared, selection, setting)
-
-
-def _check_outcomes(training: Collection) -> None:
-    if not training.sizes["sample"]:
-        raise UnsuitableDataError("No training samples are left.")
-    if outcome_of(training) == "survival":
-        if follow_up(training)[1].sum() < 2:
-            raise UnsuitableDataError("The training samples have fewer than two events.")
-    elif len(class_names(training)) < 2:
-        raise UnsuitableDataError(f"The training samples hold only one class, {class_names(training)[0]!r}.")
+    return Ranking(recipe, genes, platform_sizes, transforms, selection, prepared, context)

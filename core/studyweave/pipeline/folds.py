@@ -5,16 +5,9 @@ from __future__ import annotations
 import numpy as np
 from attrs import frozen
 
-from studyweave.data.collection import (
-    Array,
-    Collection,
-    class_codes,
-    follow_up,
-    outcome_of,
-    study_codes,
-    study_rows,
-)
+from studyweave.data.collection import Array, Collection, study_codes, study_rows
 from studyweave.errors import UnsuitableDataError
+from studyweave.outcomes import Outcome
 
 _MOST_STUDIES_NAMED = 5
 
@@ -44,6 +37,11 @@ def study_fold(collection: Collection, train: list[str], test: list[str]) -> Fol
     return Fold(rows(train), rows(test), name)
 
 
+def all_studies(collection: Collection) -> Fold:
+    """Train on every study, and test none."""
+    return study_fold(collection, list(study_rows(collection)), [])
+
+
 def held_out_studies(collection: Collection, most: int | None = None) -> list[Fold]:
     """Hold out each study in turn or, where there are over `most`, each of that many sets of studies."""
     studies = list(study_rows(collection))
@@ -59,7 +57,7 @@ def stratified_folds(collection: Collection, n_folds: int, seed: int, repeat: in
     if n_patients < 2:
         raise UnsuitableDataError("Cross-validation needs at least two patients.")
     n_folds = min(n_folds, n_patients)
-    outcome = follow_up(collection)[1] if outcome_of(collection) == "survival" else class_codes(collection)
+    outcome = Outcome.of(collection).stratum_codes(collection)
     _, stratum = np.unique(study_codes(collection) * (outcome.max() + 1) + outcome, return_inverse=True)
     mix = np.zeros((n_patients, stratum.max() + 1))
     np.add.at(mix, (patient, stratum), 1)

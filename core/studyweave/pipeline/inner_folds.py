@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 from attrs import evolve, frozen
@@ -12,17 +13,19 @@ from studyweave.data.collection import (
     Collection,
     class_codes,
     class_names,
-    outcome_of,
     study_codes,
     study_rows,
     take_samples,
 )
 from studyweave.errors import UnsuitableDataError
+from studyweave.findings import Findings
+from studyweave.outcomes import Outcome
 from studyweave.pipeline.fit import candidate_genes, rank
 from studyweave.pipeline.folds import Fold, held_out_studies, stratified_folds, training_rows
+from studyweave.pipeline.model import apply_predictor, read_panel, transform_new
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage
-from studyweave.pipeline.steps import Setting
+from studyweave.plugin.contracts import Context
 from studyweave.progress import track
 
 _MOST_INNER_FOLDS = 5
@@ -33,10 +36,7 @@ _ENOUGH_OF_A_CLASS = 15
 
 @frozen(eq=False)
 class InnerScores:
-    samples: (
-        Collection  # the scored samples' studies and outcomes, without values; all training classes listed
-    )
-    rows: Array  # their positions in the training samples
+    samples: Collection  # their studies and outcomes, without values, but with all training classes listed
     fold: Array  # the inner fold that scored each
     scores: dict[int, Array]  # by panel size: raw probabilities or risks
     across_studies: bool  # whole studies were held out, not patients within them
@@ -46,7 +46,7 @@ def score_inner_folds(
     recipe: Recipe,
     training: Stage,
     sizes: Sequence[int],
-    setting: Setting,
+    context: Context,
     *,
     every_sample: bool,
     outlying_studies: Sequence[str] = (),
@@ -57,25 +57,35 @@ def score_inner_folds(
     """
     frame, recipe = training.frame, evolve(recipe, predictor=recipe.predictor.for_one_sample())
     is_sound = ~np.isin(frame["study"].values, outlying_studies)
-    for folds in _ways_to_hold_out_studies(frame, every_sample):
-        inner = _score(recipe, training, _sound_folds(folds, is_sound), sizes, setting, True)
-        if inner is not None and _has_contrast(inner.samples):
-            return inner
-    try:
-        folds = stratified_folds(frame, _MOST_INNER_FOLDS, setting.seed)
-    except UnsuitableDataError:
-        return None
-    inner = _score(recipe, training, _sound_folds(folds, is_sound), sizes, setting, False)
-    return inner if inner is not None and _has_contrast(inner.samples) else None
+    for folds, across_studies in _ways_to_hold_out(frame, every_sample, context.seed):
+        tested, scores = [], []
+        for fold in track(_sound_folds(folds, is_sound), "Inner folds"):
+            with suppress(UnsuitableDataError):
+                scores.append(
+                    _score_fold(recipe, training, fold, sizes, evolve(context, findings=Findings()))
+                )
+                tested.append(fold.test)
+        if not tested:
+            continue
+        order = np.argsort(np.concatenate(tested))
+        samples = take_samples(frame, np.concatenate(tested)[order]).assign_attrs(frame.attrs)
+        if Outcome.of(frame).can_judge(samples):
+            fold_of = np.repeat(np.arange(len(tested)), list(map(len, tested)))[order]
+            by_size = {size: np.concatenate([one[size] for one in scores])[order] for size in sizes}
+            return InnerScores(samples, fold_of, by_size, across_studies)
+    return None
 
 
-def _ways_to_hold_out_studies(frame: Collection, every_sample: bool) -> Iterator[list[Fold]]:
+def _ways_to_hold_out(frame: Collection, every_sample: bool, seed: int) -> Iterator[tuple[list[Fold], bool]]:
+    """Sets of folds, best first, and whether each holds out whole studies."""
     n_studies = len(study_rows(frame))
     if n_studies >= 3 * _ENOUGH_STUDIES and not every_sample:
         fold = held_out_studies(frame, n_studies // _ENOUGH_STUDIES)[-1]
-        yield [evolve(fold, test=_thinned(frame, fold.test))]
+        yield [evolve(fold, test=_thinned(frame, fold.test))], True
     if n_studies > 1:
-        yield held_out_studies(frame, _MOST_INNER_FOLDS)
+        yield held_out_studies(frame, _MOST_INNER_FOLDS), True
+    with suppress(UnsuitableDataError):
+        yield stratified_folds(frame, _MOST_INNER_FOLDS, seed), False
 
 
 def _sound_folds(folds: list[Fold], is_sound: Array) -> list[Fold]:
@@ -87,47 +97,16 @@ def _sound_folds(folds: list[Fold], is_sound: Array) -> list[Fold]:
 
 
 def _thinned(frame: Collection, rows: Array) -> Array:
-    """Evenly spaced samples of each class in each study. Survival needs all its events."""
-    if outcome_of(frame) != "classes":
+    """Evenly spaced samples of each class in each study. Other outcomes need all their samples."""
+    if not class_names(frame):
         return rows
     cell = (study_codes(frame) * len(class_names(frame)) + class_codes(frame))[rows]
     cells = [rows[cell == one] for one in np.unique(cell)]
     return np.unique([own[np.arange(_ENOUGH_OF_A_CLASS) * len(own) // _ENOUGH_OF_A_CLASS] for own in cells])
 
 
-def _has_contrast(samples: Collection) -> bool:
-    if "event" in samples.variables:
-        return bool(samples["event"].values.any())
-    return len(set(samples["label"].values)) > 1
-
-
-def _score(
-    recipe: Recipe,
-    training: Stage,
-    folds: list[Fold],
-    sizes: Sequence[int],
-    setting: Setting,
-    across_studies: bool,
-) -> InnerScores | None:
-    done = []
-    for fold in track(folds, "Inner folds"):
-        try:
-            done.append((fold.test, _score_fold(recipe, training, fold, sizes, evolve(setting, notes=[]))))
-        except UnsuitableDataError:
-            continue
-    if not done:
-        return None
-    tested, scores = zip(*done, strict=True)
-    order = np.argsort(np.concatenate(tested))
-    rows = np.concatenate(tested)[order]
-    samples = take_samples(training.frame, rows).assign_attrs(training.frame.attrs)
-    fold_of = np.repeat(np.arange(len(done)), [len(test) for test in tested])[order]
-    by_size = {size: np.concatenate([one[size] for one in scores])[order] for size in sizes}
-    return InnerScores(samples, rows, fold_of, by_size, across_studies)
-
-
 def _score_fold(
-    recipe: Recipe, training: Stage, fold: Fold, sizes: Sequence[int], setting: Setting
+    recipe: Recipe, training: Stage, fold: Fold, sizes: Sequence[int], context: Context
 ) -> dict[int, Array]:
     seen, unseen = (
         training.take_samples(training_rows(training.frame, fold)),
@@ -135,13 +114,15 @@ def _score_fold(
     )
     if not seen.blocks:
         raise UnsuitableDataError("No training samples are left.")
-    ranking = rank(recipe, seen, setting, candidate_genes(seen.frame, recipe.accepts_gaps, unseen.frame))
-    models = {size: ranking.model(ranking.top(size)) for size in sizes}
-    transformed = models[sizes[-1]].transformed(unseen, setting.jobs)
-    classes = training.frame.attrs.get("classes", [])
+    ranking = rank(recipe, seen, context, candidate_genes(seen.frame, recipe.accepts_gaps, unseen.frame))
+    transformed, classes = (
+        transform_new(ranking.transforms, unseen, context.jobs),
+        class_names(training.frame),
+    )
     scores = {}
-    for size, model in models.items():
-        scores[size] = raw = model.raw_scores(transformed)
+    for size in sizes:
+        model = ranking.model(ranking.top(size))
+        scores[size] = raw = apply_predictor(model.predictor, read_panel(model, transformed), model.outcome)
         if len(model.classes) < len(classes):
             scores[size] = np.zeros((len(raw), len(classes)))
             scores[size][:, [classes.index(name) for name in model.classes]] = raw

@@ -1,4 +1,4 @@
-"""A frozen model: fitted transforms, a panel, a predictor and a decision rule."""
+"""A frozen model, and the one road from it to calls, which folds, commands and estimators all take."""
 
 from __future__ import annotations
 
@@ -11,13 +11,14 @@ import pandas as pd
 import xarray as xr
 from attrs import field, frozen
 
-from studyweave.data.collection import Array, Outcome, matrix
+from studyweave.data.collection import Array, Collection, matrix
 from studyweave.data.scale import LAST_PCR_CYCLE
 from studyweave.errors import UnsuitableDataError, name_some
-from studyweave.pipeline.decision import Decision
+from studyweave.outcomes import Decision, Outcome
+from studyweave.pipeline.feeding import feed_new
 from studyweave.pipeline.stage import Stage
-from studyweave.pipeline.steps import Fitted, feed_new, transform_studies
-from studyweave.plugin.contracts import NEEDS, Need, Predictor, State, Step, Transform
+from studyweave.pipeline.steps import Fitted, transform_studies
+from studyweave.plugin.contracts import Need, Predictor, State, Step, Transform, strongest_need
 
 # A whole-array normalizer needs this many genes, or half of those it was fitted on, to see a distribution.
 _ENOUGH_BACKGROUND_GENES = 300
@@ -27,8 +28,19 @@ _MOST_PLATE_GENES = 96
 _FAILED_SHARE_OF_WELLS = 0.8
 
 
-def probability_column(class_name: str) -> str:
-    return f"p_{class_name}"
+@frozen(eq=False)
+class Scored:
+    """What a model makes of new samples."""
+
+    guesses: pd.DataFrame  # a result for every sample, even one that gave the model nothing to go on
+    is_called: Array  # false where the result would be the training average rather than the sample's own
+    n_gaps: Array  # the panel genes without a value
+    panel: Collection  # the samples as the predictor read them
+
+    @property
+    def calls(self) -> pd.DataFrame:
+        """The results, empty where there can be no call."""
+        return self.guesses if self.is_called.all() else self.guesses.where(pd.Series(self.is_called), axis=0)
 
 
 @frozen(eq=False)
@@ -37,14 +49,14 @@ class Model:
     transforms: tuple[Fitted[Transform], ...]
     panel: tuple[str, ...]  # what the predictor reads, best first
     predictor: Fitted[Predictor]
-    classes: tuple[str, ...]  # empty for survival
+    outcome: Outcome
     decision: Decision
     about: dict[str, Any] = field(factory=dict)  # JSON: recipe, training studies, how files were read
     extras: dict[str, State] = field(factory=dict)  # summaries of the training data
 
     @property
-    def outcome(self) -> Outcome:
-        return "classes" if self.classes else "survival"
+    def classes(self) -> tuple[str, ...]:
+        return self.outcome.classes
 
     @property
     def steps(self) -> list[Step]:
@@ -113,83 +125,75 @@ class Model:
             f"{lacks} The rest are weighed afresh, and keep an expected {kept:.0%} of the panel's separation."
         ]
 
-    def stage_of(self, values: pd.DataFrame, scales: Array, source: str) -> Stage:
+    def lay_out(self, values: pd.DataFrame, scales: Array, source: str = "The new data") -> Collection:
         """New samples of one study, as samples by genes on a stored scale, laid out on the model's genes."""
         self.check_genes(values.columns, source)
         columns = values.columns.get_indexer(self._gene_index)
         expression = values.to_numpy(float).take(columns, axis=1)
         expression[np.isinf(expression) | (columns < 0)] = np.nan
-        per_sample = {"sample": np.arange(len(values)), "study": np.full(len(values), source, object)}
-        coordinates = {name: ("sample", column) for name, column in (per_sample | {"scale": scales}).items()}
-        new = xr.Dataset(
+        per_sample = {
+            "sample": np.arange(len(values)),
+            "study": np.full(len(values), source, object),
+            "scale": scales,
+        }
+        coordinates = {name: ("sample", column) for name, column in per_sample.items()}
+        return xr.Dataset(
             {"expression": (("sample", "gene"), expression)}, coordinates | {"gene": self._gene_index}
         )
-        return Stage.of(new)
 
-    def panel_gaps(self, new: Stage) -> Array:
-        """How many panel genes have no value in each sample."""
-        gaps: Array = np.isnan(self._panel_as_read(new)).sum(axis=1)
-        return gaps
+    def score(self, new: Collection) -> Scored:
+        """Score samples that have the model's genes."""
+        return score_samples([self], Stage.of(new))[0]
 
-    def cannot_call(self, new: Stage) -> Array:
-        """Samples whose result would be the training average rather than their own: most of the panel is
-        missing or, as on a failed plate, nearly all of it sits at the limit of detection."""
-        values = self._panel_as_read(new)
-        gaps, lowest = np.isnan(values).sum(axis=1), np.fmin.reduce(values, axis=1)
-        at_limit = (values == lowest[:, None]).sum(axis=1) * (not self.reads_array)
-        # Two equal values may be chance, unless they are undetermined wells.
-        is_floor = (at_limit > 2) | ((at_limit > 1) & (lowest <= -LAST_PCR_CYCLE))
-        has_failed = is_floor & (at_limit + gaps >= _FAILED_SHARE_OF_WELLS * len(self.panel))
-        return np.asarray((gaps > len(self.panel) / 2) | has_failed)
+    def predict(self, values: pd.DataFrame, scales: Array) -> pd.DataFrame:
+        """The calls for one study's samples by genes, indexed like `values`."""
+        return self.score(self.lay_out(values, scales)).calls.set_axis(values.index)
 
-    def _panel_as_read(self, new: Stage) -> Array:
-        return matrix(new.take_genes(new.frame.indexes["gene"].get_indexer(self.panel)).collection())
 
-    def transformed(self, new: Stage, jobs: int = 1) -> Stage:
-        return transform_new(self.transforms, new, jobs)
-
-    def panel_of(self, transformed: Stage) -> Stage:
-        """Transformed samples as the predictor reads them."""
-        columns = transformed.frame.indexes["gene"].get_indexer(self.panel)
-        return feed_new(self.predictor, transformed.take_genes(columns))
-
-    def raw_scores(self, transformed: Stage) -> Array:
-        step, panel = self.predictor.step, self.panel_of(transformed)
-        new = panel.collection()
-        cohorts = [new] if step.needs == "sample" else [new.isel(sample=rows) for rows in panel.rows.values()]
-        scores = np.concatenate([step.apply(self.predictor.state, cohort) for cohort in cohorts], dtype=float)
-        expected = (new.sizes["sample"], len(self.classes)) if self.classes else (new.sizes["sample"],)
-        if scores.shape != expected or not np.isfinite(scores).all():
-            raise TypeError(f"{step.name}.apply must return finite values of shape {expected}")
-        return scores
-
-    def call(self, transformed: Stage) -> pd.DataFrame:
-        return tabulate_calls(self.raw_scores(transformed), self.classes, self.decision)
-
-    def predict(self, values: pd.DataFrame, scales: Array, source: str = "The new data") -> pd.DataFrame:
-        """`predicted` and a probability per class, or `risk` and `risk_group`, indexed like `values`."""
-        return self.call(self.transformed(self.stage_of(values, scales, source))).set_axis(values.index)
+def score_samples(models: Sequence[Model], new: Stage, jobs: int = 1) -> list[Scored]:
+    """Score new samples with models that share their transforms."""
+    transformed, scored = transform_new(models[0].transforms, new, jobs), []
+    for model in models:
+        panel, as_read = read_panel(model, transformed), matrix(new.take_genes(model.panel).collection())
+        guesses = model.outcome.calls(apply_predictor(model.predictor, panel, model.outcome), model.decision)
+        n_gaps = np.isnan(as_read).sum(axis=1)
+        is_called = n_gaps <= len(model.panel) / 2
+        if not model.reads_array:
+            is_called &= ~_is_failed_plate(as_read)
+        scored.append(Scored(guesses, is_called, n_gaps, panel.collection()))
+    return scored
 
 
 def transform_new(transforms: Sequence[Fitted[Transform]], new: Stage, jobs: int = 1) -> Stage:
     """New samples, stripped of their outcomes, through every transform."""
     new = new.blind()
     for fitted in transforms:
-        new = transform_studies(fitted, feed_new(fitted, new), jobs, is_new=True)
+        new = transform_studies(fitted, feed_new(fitted.step, new, fitted.fill), jobs, is_new=True)
     return new
 
 
-def tabulate_calls(raw: Array, classes: Sequence[str], decision: Decision) -> pd.DataFrame:
-    calibrated = decision.calibrated(raw)
-    if not classes:
-        return pd.DataFrame(
-            {"risk": calibrated, "risk_group": np.where(raw > decision.risk_cut, "high", "low")}
-        )
-    probabilities = dict(
-        zip(map(probability_column, classes), decision.at_prevalence(calibrated).T, strict=True)
-    )
-    return pd.DataFrame({"predicted": np.array(classes, object)[decision.calls(calibrated)], **probabilities})
+def read_panel(model: Model, transformed: Stage) -> Stage:
+    return feed_new(model.predictor.step, transformed.take_genes(model.panel), model.predictor.fill)
 
 
-def strongest_need(steps: Sequence[Step]) -> Need:
-    return max((step.needs for step in steps), key=NEEDS.index)
+def apply_predictor(predictor: Fitted[Predictor], panel: Stage, outcome: Outcome) -> Array:
+    """Raw scores: a probability for each class, or else one number."""
+    step, new = predictor.step, panel.blind().collection()
+    cohorts = [new] if step.needs == "sample" else [new.isel(sample=rows) for rows in panel.rows.values()]
+    scores = np.concatenate([step.apply(predictor.state, cohort) for cohort in cohorts], dtype=float)
+    if (
+        scores.shape != (expected := outcome.score_shape(new.sizes["sample"]))
+        or not np.isfinite(scores).all()
+    ):
+        raise TypeError(f"{step.name}.apply must return finite values of shape {expected}")
+    return scores
+
+
+def _is_failed_plate(panel: Array) -> Array:
+    """Whether nearly all of a sample's panel is missing or sits at the limit of detection."""
+    lowest = np.fmin.reduce(panel, axis=1)
+    at_limit = (panel == lowest[:, None]).sum(axis=1)
+    # Two equal values may be chance, unless they are undetermined wells.
+    is_floor = (at_limit > 2) | ((at_limit > 1) & (lowest <= -LAST_PCR_CYCLE))
+    n_failed = at_limit + np.isnan(panel).sum(axis=1)
+    return np.asarray(is_floor & (n_failed >= _FAILED_SHARE_OF_WELLS * panel.shape[1]))

@@ -17,7 +17,7 @@ import xarray as xr
 
 from studyweave.data.collection import Array
 from studyweave.errors import StudyweaveError
-from studyweave.pipeline.decision import Decision
+from studyweave.outcomes import Decision, Outcome
 from studyweave.pipeline.model import Model
 from studyweave.pipeline.recipe import describe_method
 from studyweave.pipeline.steps import Fitted
@@ -30,6 +30,7 @@ FORMAT_VERSION = 2
 MOST_MODEL_BYTES = 2**30
 _SEAL = re.compile(rf"\n{FORMAT} (\d{{1,9}}) [0-9a-f]{{64}}\n\Z".encode())
 _LONGEST_SEAL = 100
+_STORED_INVERSE_TEMPERATURE = "sharpness"
 
 
 def write_model(model: Model, path: Path) -> None:
@@ -40,11 +41,14 @@ def write_model(model: Model, path: Path) -> None:
         **{f"step{at}": one.state for at, one in enumerate(steps)},
         **{f"extra_{name}": state for name, state in model.extras.items()},
     }
+    decision = attrs.asdict(model.decision)
+    decision[_STORED_INVERSE_TEMPERATURE] = decision.pop("inverse_temperature")
     description = {
         "steps": [describe_method(one.step) for one in steps],
         "panel": model.panel,
+        "outcome": model.outcome.name,
         "classes": model.classes,
-        "decision": attrs.asdict(model.decision),
+        "decision": decision,
         "about": model.about,
     }
     write_states(path, description, states)
@@ -145,13 +149,16 @@ def _assemble(description: dict[str, Any], states: dict[str, State], path: Path)
         method = registry().create(step["kind"], step["name"], step["options"])
         fill = inputs[f"step{at}"].values if f"step{at}" in inputs else None
         steps.append(Fitted(method, states[f"step{at}"], fill))
-    decision = description["decision"]
+    decision, classes = description["decision"], description["classes"]
+    decision["inverse_temperature"] = decision.pop(_STORED_INVERSE_TEMPERATURE)
+    # Files that name no outcome have classes, or else are of survival.
+    outcome = Outcome.kinds[description.get("outcome", "classes" if classes else "survival")]
     return Model(
         inputs["genes"].values,
         tuple(steps[:-1]),
         tuple(description["panel"]),
         steps[-1],
-        tuple(description["classes"]),
+        outcome(tuple(classes)),
         Decision(**decision | {"prior": tuple(decision["prior"])}),
         description["about"],
         {name.removeprefix("extra_"): state for name, state in states.items() if name.startswith("extra_")},

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -11,14 +10,14 @@ import attrs
 from attrs import field, frozen
 from attrs.validators import ge, gt, le, lt
 
-from studyweave.data.collection import Outcome
 from studyweave.errors import StudyweaveError, suggest
-from studyweave.plugin.contracts import Method, Predictor, Selector, Step, Transform
+from studyweave.outcomes import Outcome
+from studyweave.outcomes.classes import Classes
+from studyweave.plugin.contracts import Method, Need, Predictor, Selector, Step, Transform, strongest_need
 from studyweave.plugin.options import configure, option, options_of
-from studyweave.plugin.registry import registry
+from studyweave.plugin.registry import read_recipe_file, registry
 
 _STEP_KINDS = ("normalizer", "integrator", "selector", "predictor")
-_OUTCOME_WORDS = {"classes": "classes", "survival": "survival", "none": "no outcome"}
 
 
 @frozen
@@ -56,6 +55,10 @@ class Recipe:
     def accepts_gaps(self) -> bool:
         return all(step.accepts_gaps for step in self.steps)
 
+    @property
+    def needs(self) -> Need:
+        return strongest_need([*self.transforms, self.predictor])
+
     def describe(self) -> dict[str, Any]:
         """Plain values that say exactly what was run."""
         return {
@@ -87,13 +90,13 @@ class Choices:
     prevalence: float | None = None
 
 
-def build_recipe(choices: Choices, outcome: Outcome, *, check: bool = True) -> Recipe:
+def build_recipe(choices: Choices, outcome: str, *, check: bool = True) -> Recipe:
     """Read the recipe and apply the choices. Options for methods that it lacks are left to the caller."""
     is_file = Path(choices.recipe).suffix == ".toml"
     path = Path(choices.recipe) if is_file else registry().find("recipe", str(choices.recipe)).provided
     document = read_recipe_file(path)
-    variant = document.pop("survival", None)
-    if outcome == "survival" and isinstance(variant, dict):
+    variants = {name: document.pop(name, None) for name in Outcome.kinds}
+    if isinstance(variant := variants.get(outcome), dict):
         document = variant
     document.pop("description", None)
     steps = [_read_step(table, path) for table in _tables(document.pop("step", None), path)]
@@ -116,13 +119,6 @@ def build_recipe(choices: Choices, outcome: Outcome, *, check: bool = True) -> R
     return recipe
 
 
-def read_recipe_file(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise StudyweaveError(f"Cannot read the recipe {path}: {error}") from error
-
-
 def set_options(method: Any, options: Mapping[str, object]) -> Any:
     """The method with those of the `METHOD.OPTION` values that are its own."""
     own = {name: value for key, value in options.items() if (name := _option_of(method, key))}
@@ -137,22 +133,22 @@ def check_options_used(options: Mapping[str, object], methods: Sequence[Method])
             raise StudyweaveError(f"No method in use has the option {key!r}. {suggest(key, known)}")
 
 
-def check_outcome(methods: Sequence[Any], outcome: Outcome) -> None:
+def check_outcome(methods: Sequence[Method], outcome: str) -> None:
     for method in methods:
-        if outcome not in method.outcomes:
-            able = [e.name for e in registry().of_kind(method.kind) if outcome in e.provided.outcomes]
+        if not method.suits(outcome):
+            able = [entry.name for entry in registry().of_kind(method.kind) if entry.provided.suits(outcome)]
             raise StudyweaveError(
-                f"The {method.kind} {method.name} works with "
-                f"{' or '.join(_OUTCOME_WORDS[known] for known in method.outcomes)}, and these studies have "
-                f"{_OUTCOME_WORDS[outcome]}. Choose another recipe or {method.kind}: {', '.join(able) or 'none fits'}."
+                f"The {method.kind} {method.name} works with {' or '.join(method.outcomes or ())}, and these studies "
+                f"have {'no outcome' if outcome == Outcome.name else outcome}. "
+                f"Choose another recipe or {method.kind}: {', '.join(able) or 'none fits'}."
             )
 
 
-def check_recipe(recipe: Recipe, outcome: Outcome) -> None:
+def check_recipe(recipe: Recipe, outcome: str) -> None:
     check_outcome(recipe.steps, outcome)
     rules, predictor = recipe.rules, recipe.predictor
-    if outcome == "survival" and (rules.min_sensitivity or rules.prevalence):
-        raise StudyweaveError("A minimum sensitivity or a prevalence applies to classes, not to survival.")
+    if outcome != Classes.name and (rules.min_sensitivity or rules.prevalence):
+        raise StudyweaveError(f"A minimum sensitivity or a prevalence applies to classes, not to {outcome}.")
     if (rules.genes or rules.max_genes or predictor.min_genes) < predictor.min_genes:
         raise StudyweaveError(f"The predictor {predictor.name} needs at least {predictor.min_genes} genes.")
 

@@ -7,7 +7,7 @@ unless a step asks for all of it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
@@ -19,7 +19,8 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from studyweave.data.collection import Array, Collection, matrix, study_rows, take_samples, without_outcomes
-from studyweave.pipeline.cache import Cache, fingerprint
+from studyweave.data.digests import fingerprint
+from studyweave.pipeline.cache import Cache
 
 _LEAST_CACHE_BYTES = 250e6
 _CACHE_PER_MATRIX_BYTE = 1.6
@@ -112,7 +113,8 @@ class Stage:
             blocks[name] = self.blocks[name].part(None if is_whole else rows[own] - span.start, None, b"")
         return evolve(self, frame=take_samples(self.frame, rows), blocks=blocks)
 
-    def take_genes(self, columns: Array) -> Stage:
+    def take_genes(self, genes: Iterable[str]) -> Stage:
+        columns = self.frame.indexes["gene"].get_indexer(genes)
         if _is_all(columns, self.frame.sizes["gene"]):
             return self
         token = fingerprint(columns)

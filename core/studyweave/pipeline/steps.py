@@ -1,36 +1,30 @@
-"""Feed one step as it asks to be fed, fit it, and apply it."""
+"""Fit one step and apply it, sharing the work between folds."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import xarray as xr
-from attrs import evolve, field, frozen
+from attrs import evolve, frozen
 
-from studyweave.data.collection import Array, Collection, Scale, gene_names, matrix
-from studyweave.data.scale import convert
-from studyweave.errors import UnsuitableDataError
-from studyweave.pipeline.cache import fingerprint, state_fingerprint
+from studyweave.data.collection import Array, Collection, class_names, evenly, gene_names, matrix
+from studyweave.data.digests import dataset_fingerprint, fingerprint
+from studyweave.errors import StudyweaveError
+from studyweave.findings import Finding, Findings
+from studyweave.pipeline.feeding import feed_training
 from studyweave.pipeline.stage import Block, Stage
 from studyweave.plugin.contracts import Context, Predictor, State, Step, Transform
+from studyweave.plugin.options import options_of
 from studyweave.progress import track
 
 S = TypeVar("S", bound=Step)
 T = TypeVar("T")
 
-
-@frozen(eq=False)
-class Setting:
-    """What every step of one fit shares."""
-
-    seed: int = 0
-    jobs: int = 1
-    panel_size: int | None = None
-    notes: list[str] = field(factory=list)
+_SAMPLES_TO_CHECK_NEEDS = 32
 
 
 @frozen(eq=False)
@@ -41,82 +35,92 @@ class Fitted(Generic[S]):
 
     @cached_property
     def token(self) -> bytes:
-        return fingerprint(type(self.step).__module__, self.step, state_fingerprint(self.state))
+        return fingerprint(_identity(self.step), dataset_fingerprint(self.state))
 
 
-def feed_training(step: Step, stage: Stage) -> tuple[Stage, Array | None]:
-    """Convert the scale and, unless the step accepts gaps, fill them."""
-    stage = rescale(stage, step.scale)
-    return (stage, None) if step.accepts_gaps else fill_gaps(stage)
+def _identity(step: Step) -> str:
+    """The registered name tells methods apart. Classes that one factory made share their `repr`."""
+    return repr((step.kind, step.name, options_of(step)))
 
 
-def fill_gaps(stage: Stage) -> tuple[Stage, Array]:
-    """The samples with each study's gene means in their gaps, and the means over all studies."""
-    pooled = _means(np.sum([_totals(stage, name) for name in stage.blocks], axis=0), 0.0)
-    return _filled(stage, pooled, from_own_study=True), pooled
+@frozen(eq=False, kw_only=True)
+class _SharingContext(Context):
+    """A context whose summaries are computed once, for all the folds and steps that ask."""
 
+    _step: Step
+    _stage: Stage
+    _all_genes: Stage
 
-def feed_new(fitted: Fitted[S], stage: Stage) -> Stage:
-    """As `feed_training`, but only a step that reads the cohort anyway may take fills from it."""
-    stage, step, fill = rescale(stage, fitted.step.scale), fitted.step, fitted.fill
-    for name, rows in stage.rows.items():
-        if rows.stop - rows.start < step.min_cohort:
-            raise UnsuitableDataError(
-                f"The {step.kind} {step.name} needs a cohort of at least {step.min_cohort} samples, and "
-                f"{name} has {rows.stop - rows.start}. The recipe 'default' gives a model that scores one sample."
-            )
-    return stage if fill is None else _filled(stage, fill, from_own_study=step.needs != "sample")
+    def per_study(self, summarize: Callable[..., T], *options: Hashable) -> dict[str, T]:
+        def summary(study: str) -> T:
+            return summarize(self.training.isel(sample=self._stage.rows[study]), *options)
+
+        work = tuple(class_names(self.training)), summarize, options
+        return {
+            study: self._stage.cache.remember((block.token, work), partial(summary, study))
+            for study, block in self._stage.blocks.items()
+        }
+
+    def over_all_genes(self, compute: Callable[..., T], *options: Hashable) -> T:
+        key, shared = (compute, options, self._step.scale, self._step.accepts_gaps), self._all_genes.shared
+        if key not in shared:
+            fed = feed_training(self._step, self._all_genes)[0]
+            whole = evolve(self, training=fed.collection(), stage=fed, findings=Findings())
+            shared[key] = compute(whole, *options)
+        return cast(T, shared[key])
 
 
 def call_step(
-    step: Step,
-    work: Callable[[Collection, Context], T],
-    stage: Stage,
-    setting: Setting,
-    all_genes: Stage | None = None,
+    step: Step, work: Callable[[Collection, Context], T], stage: Stage, context: Context, all_genes: Stage
 ) -> T:
     """Run a step's `fit` or `select`, or recall it if a fold or grid cell has run it on these samples.
 
-    If the step is given only some genes, `all_genes` holds the same samples with all of them.
+    `all_genes` holds the same samples as `stage`, with any genes that the step is not given.
     """
-    whole = all_genes or stage
 
-    def over_all_genes(compute: Callable[..., Any], *options: Hashable) -> Any:
-        key = compute, options, step.scale, step.accepts_gaps
-        if key not in whole.shared:
-            whole.shared[key] = compute(_context(feed_training(step, whole)[0], setting), *options)
-        return whole.shared[key]
+    def run() -> tuple[T, list[Finding]]:
+        given = stage.collection(), context.seed, context.jobs, context.panel_size
+        own = _SharingContext(*given, step=step, stage=stage, all_genes=all_genes)
+        return work(own.training, own), own.findings.made
 
-    def run() -> tuple[T, list[str]]:
-        context = evolve(_context(stage, setting), recall_over_all_genes=over_all_genes)
-        return work(context.training, context), context.notes
-
-    method = type(step).__module__, repr(step), work.__name__
-    result, notes = stage.cache.remember(
-        (stage.token, whole.token, method, setting.seed, setting.panel_size), run
-    )
-    setting.notes.extend(notes)
+    key = stage.token, all_genes.token, _identity(step), context.seed, context.panel_size
+    result, findings = stage.cache.remember(key, run)
+    context.findings.made.extend(findings)
     return result
 
 
-def _context(stage: Stage, setting: Setting) -> Context:
-    classes = tuple(stage.frame.attrs.get("classes", ()))
-
-    def remember(study: str, key: Hashable, compute: Callable[[], Any]) -> Any:
-        return stage.cache.remember((stage.blocks[study].token, classes, key), compute)
-
-    return Context(stage.collection(), setting.seed, setting.jobs, setting.panel_size, remember=remember)
-
-
 def fit_step(
-    step: Transform | Predictor, stage: Stage, setting: Setting, all_genes: Stage | None = None
+    step: Transform | Predictor, stage: Stage, context: Context, all_genes: Stage | None = None
 ) -> tuple[Fitted[Any], Stage]:
     """The fitted step, and the training samples as it was fed them."""
     stage, fill = feed_training(step, stage)
-    state = call_step(step, step.fit, stage, setting, all_genes)
+    state = call_step(step, step.fit, stage, context, all_genes or stage)
     if not isinstance(state, xr.Dataset):
         raise TypeError(f"{step.name}.fit must return make_state(...), not {type(state).__name__}")
+    if step.needs == "sample" and step.min_cohort == 1:
+        stage.cache.remember(("needs", _identity(step)), partial(_check_needs_one_sample, step, state, stage))
     return Fitted(step, state, fill), stage
+
+
+def _check_needs_one_sample(step: Transform | Predictor, state: State, stage: Stage) -> None:
+    """New samples reach a step a study at a time, which is the same as one by one only if it keeps its word."""
+
+    def results(samples: Collection) -> Array:
+        result = step.apply(state, samples.copy(deep=True))
+        return matrix(result) if isinstance(result, xr.Dataset) else np.asarray(result)
+
+    span = max(stage.rows.values(), key=lambda rows: rows.stop - rows.start)
+    rows = span.start + evenly(span.stop - span.start, _SAMPLES_TO_CHECK_NEEDS)
+    cohort = stage.take_samples(rows).blind().collection().load()
+    together = results(cohort)
+    for row in {len(rows) - 1, int(np.isnan(matrix(cohort)).sum(axis=1).argmax())}:
+        with np.errstate(all="ignore"):
+            alone = results(cohort.isel(sample=[row]))[0]
+        if alone.shape != together[row].shape or not np.allclose(alone, together[row], 1e-4, 1e-4, True):
+            raise StudyweaveError(
+                f"The {step.kind} {step.name} declares that it needs one sample, but a sample alone gets another "
+                'result than among others. Its plugin must declare needs = "cohort", or treat each sample alone.'
+            )
 
 
 def transform_training(fitted: Fitted[Transform], stage: Stage, jobs: int) -> Stage:
@@ -151,7 +155,7 @@ def transform_studies(fitted: Fitted[Transform], stage: Stage, jobs: int, *, is_
         return matrix(result), kept, result["scale"].values
 
     def recall(name: str) -> tuple[Array, Array | None, Array]:
-        return stage.cache.remember(tokens[name], partial(transform, name), is_fleeting=is_new)
+        return stage.cache.remember(tokens[name], partial(transform, name), is_low_priority=is_new)
 
     if jobs > 1 and sum(token not in stage.cache for token in tokens.values()) > 1:
         with ThreadPoolExecutor(jobs) as threads:
@@ -170,54 +174,3 @@ def transform_studies(fitted: Fitted[Transform], stage: Stage, jobs: int, *, is_
 def _check_samples(step: Step, result: Collection, given: Collection) -> None:
     if not np.array_equal(result["sample"].values, given["sample"].values):
         raise TypeError(f"{step.name} must return the samples it was given, in their order")
-
-
-def on_one_scale(stage: Stage) -> Stage:
-    return rescale(stage, "log2" if len(set(stage.frame["scale"].values)) > 1 else None)
-
-
-def rescale(stage: Stage, wanted: Scale | None) -> Stage:
-    scales = stage.frame.variables["scale"].values
-    if wanted is None or (scales == wanted).all():
-        return stage
-
-    def rescaled(block: Block, own: Array) -> Block:
-        if (own == wanted).all():
-            return block
-        return block.changed(wanted, lambda values, rows, _: convert(values, own[rows], wanted))
-
-    blocks = {name: rescaled(stage.blocks[name], scales[rows]) for name, rows in stage.rows.items()}
-    frame = stage.frame.assign_coords(scale=("sample", np.full(len(scales), wanted, object)))
-    return evolve(stage, frame=frame, blocks=blocks)
-
-
-def _totals(stage: Stage, study: str) -> Array:
-    """Each gene's sum and count of observed values in one study."""
-    block, rows = stage.blocks[study], stage.rows[study]
-
-    def compute() -> Array:
-        values = block.read(np.arange(rows.stop - rows.start), np.arange(stage.frame.sizes["gene"]))
-        observed = np.isfinite(values)
-        return np.stack([values.sum(axis=0, where=observed, dtype=float), observed.sum(axis=0)])
-
-    return stage.cache.remember((block.token, "totals"), compute)
-
-
-def _means(totals: Array, otherwise: Array | float) -> Array:
-    return np.where(totals[1] > 0, totals[0] / np.maximum(totals[1], 1), otherwise)
-
-
-def _filled(stage: Stage, otherwise: Array, from_own_study: bool) -> Stage:
-    """A study without gaps keeps its token, so that it shares work between training and testing."""
-    blocks = dict(stage.blocks)
-    for name, rows in stage.rows.items():
-        totals = _totals(stage, name)
-        if (totals[1] < rows.stop - rows.start).any():
-            fill = _means(totals, otherwise) if from_own_study else otherwise
-            blocks[name] = blocks[name].changed(fingerprint(fill), partial(_fill, fill))
-    return evolve(stage, blocks=blocks)
-
-
-def _fill(fill: Array, values: Array, rows: Array, columns: Array) -> Array:
-    np.copyto(values, fill[columns], where=~np.isfinite(values), casting="unsafe")
-    return values

@@ -6,16 +6,14 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
-from studyweave.data.collection import Array, class_codes
 from studyweave.errors import UnsuitableDataError
-from studyweave.pipeline.decision import disease_probability
 from studyweave.pipeline.fit import Ranking, rank
 from studyweave.pipeline.inner_folds import InnerScores, score_inner_folds
 from studyweave.pipeline.model import Model
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage
-from studyweave.pipeline.steps import Setting
 from studyweave.pipeline.tuning import sizes_to_try, tune
+from studyweave.plugin.contracts import Context
 
 # For a recipe that names no size, with a selector that has no rule of its own.
 _USUAL_MAX_GENES = 15
@@ -30,46 +28,48 @@ class Trained:
     sizing: pd.DataFrame | None  # the inner loss at each size tried
 
 
-def train(recipe: Recipe, training: Stage, setting: Setting, *, with_inner_scores: bool = False) -> Trained:
+def train(recipe: Recipe, training: Stage, context: Context, *, with_inner_scores: bool = False) -> Trained:
     """Every choice is made from `training` alone."""
     rules = recipe.rules
-    setting = evolve(setting, panel_size=rules.genes or rules.max_genes)
-    ranking = rank(recipe, training, setting)
-    sizes = _sizes(ranking)
-    size, sharpness, inner, sizing = sizes[-1], 1.0, None, None
+    context = evolve(context, panel_size=rules.genes or rules.max_genes)
+    ranking = rank(recipe, training, context)
+    sizes = _sizes(ranking, context)
+    size, inverse_temperature, inner, sizing = sizes[-1], 1.0, None, None
     every_sample = bool(rules.min_sensitivity or with_inner_scores)
     if len(sizes) > 1 or rules.calibrate or every_sample:
         outlying = ranking.selection.outlying_studies
         inner = score_inner_folds(
-            recipe, training, sizes, setting, every_sample=every_sample, outlying_studies=outlying
+            recipe, training, sizes, context, every_sample=every_sample, outlying_studies=outlying
         )
         if inner is None:
-            setting.notes.append(
+            context.note(
                 "The training samples are too few for inner folds, so the panel takes the largest size "
                 "allowed and its probabilities are uncalibrated."
             )
         elif len(sizes) > 1 or rules.calibrate:
             tuning = tune(inner, rules.sizing)
             size, sizing = tuning.size, tuning.losses
-            sharpness = tuning.sharpness if rules.calibrate else 1.0
+            inverse_temperature = tuning.inverse_temperature if rules.calibrate else 1.0
         if inner is not None and not inner.across_studies and rules.calibrate:
-            setting.notes.append(
+            context.note(
                 "No study could be held out within training, so grouped cross-validation sized and "
                 "calibrated the panel: transfer to another platform is uncalibrated."
             )
     ranking, model = _fit_for_every_platform(ranking, size)
-    decision = evolve(model.decision, sharpness=sharpness, prevalence=rules.prevalence)
+    decision = evolve(model.decision, inverse_temperature=inverse_temperature, prevalence=rules.prevalence)
     if rules.min_sensitivity:
         if inner is None:
             raise UnsuitableDataError("The training samples are too few to set a threshold for sensitivity.")
-        disease = disease_probability(decision.calibrated(inner.scores[size]))[class_codes(inner.samples) > 0]
-        decision = evolve(decision, threshold=_threshold(disease, rules.min_sensitivity))
+        threshold = model.outcome.threshold(
+            inner.samples, inner.scores[size], decision, rules.min_sensitivity
+        )
+        decision = evolve(decision, threshold=threshold)
     return Trained(evolve(model, decision=decision), ranking, inner, size, sizing)
 
 
 def _fit_for_every_platform(ranking: Ranking, size: int) -> tuple[Ranking, Model]:
     """The model of the best genes or, if it would refuse a training platform, of the best that this platform has."""
-    frame, table = ranking.prepared.frame, ranking.selection.genes
+    frame, table = ranking.prepared, ranking.selection.genes
     model, is_allowed = ranking.model(ranking.top(size)), np.arange(len(table)) < ranking.available
     measured, panel = frame["measured"].values, np.arange(size)
     if measured.all():
@@ -90,7 +90,7 @@ def _fit_for_every_platform(ranking: Ranking, size: int) -> tuple[Ranking, Model
     return ranking, model
 
 
-def _sizes(ranking: Ranking) -> list[int]:
+def _sizes(ranking: Ranking, context: Context) -> list[int]:
     rules, selection, available = ranking.recipe.rules, ranking.selection, ranking.available
     fewest = ranking.recipe.predictor.min_genes
     if rules.genes:
@@ -100,21 +100,9 @@ def _sizes(ranking: Ranking) -> list[int]:
                 f"{len(selection.genes)} to choose from. Ask for fewer with --genes."
             )
         if rules.genes > available:
-            ranking.setting.notes.append(
-                f"Only {available} genes passed, fewer than the {rules.genes} asked for."
-            )
+            context.note(f"Only {available} genes passed, fewer than the {rules.genes} asked for.")
         return [min(rules.genes, available)]
     if selection.size and not rules.max_genes:
         return [min(max(selection.size, fewest), available)]
     most = min(rules.max_genes or _USUAL_MAX_GENES, available)
     return [size for size in sizes_to_try(most) if size >= fewest] or [most]
-
-
-def _threshold(disease: Array, sensitivity: float) -> float:
-    """The probability that a further case reaches with the chance `sensitivity`, by the conformal rank."""
-    if not len(disease):
-        raise UnsuitableDataError(
-            "No case could be held out within training to set a threshold for sensitivity."
-        )
-    position = int((len(disease) + 1) * (1 - sensitivity) + 1e-9)
-    return float(np.sort(disease)[max(position - 1, 0)])

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from attrs import field, frozen
 
-from studyweave.data.collection import Array, Collection, Outcome, Scale, gene_names, study_rows
-from studyweave.errors import Doubt
+from studyweave.data.collection import Array, Collection, Scale, gene_names, study_rows
+from studyweave.data.result_tables import ResultTable
+from studyweave.findings import Findings
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from studyweave.evaluation.experiment import Experiment
-    from studyweave.pipeline.folds import Fold
 
 T = TypeVar("T")
 State: TypeAlias = "xr.Dataset"
@@ -38,22 +37,26 @@ class Context:
 
     training: Collection
     seed: int = 0
-    jobs: int = 1  # threads that the step may use; its result must not depend on them
-    panel_size: int | None = None  # the most genes that will be taken from a selector's ranking
-    notes: list[str] = field(factory=list)
-    remember: Callable[[str, Hashable, Callable[[], Any]], Any] = lambda study, key, compute: compute()
-    recall_over_all_genes: Callable[..., Any] | None = None  # None where `training` has all the genes
+    jobs: int = 1
+    panel_size: int | None = None
+    findings: Findings = field(factory=lambda: Findings("fit"))
+
+    @property
+    def notes(self) -> list[str]:
+        """The notes and cautions so far."""
+        return self.findings.texts
 
     def rng(self) -> np.random.Generator:
+        """A random generator that starts from the run's seed."""
         return np.random.default_rng(self.seed)
 
     def note(self, text: str) -> None:
         """Tell the user something about this fit, in a sentence."""
-        self.notes.append(text)
+        self.findings.note(text)
 
     def caution(self, text: str) -> None:
         """As `note`, for something that may point to a mistake. The report lists it among what to distrust."""
-        self.notes.append(Doubt(text))
+        self.findings.caution(text)
 
     def over_all_genes(self, compute: Callable[..., T], *options: Hashable) -> T:
         """`compute(context, *options)`, where that context's samples have all the genes that the transforms kept.
@@ -61,24 +64,23 @@ class Context:
         A predictor is given only its panel, and this lets it learn from the rest of the training data. The result
         is computed once for the steps and panel sizes of a fit, so the rules of `per_study` apply.
         """
-        if self.recall_over_all_genes is None:
-            return compute(self, *options)
-        result: T = self.recall_over_all_genes(compute, *options)
-        return result
+        return compute(self, *options)
 
     def per_study(self, summarize: Callable[..., T], *options: Hashable) -> dict[str, T]:
         """`summarize(study, *options)` for each training study, computed once for all folds that share it.
 
         Pass a module-level function that reads only its arguments, and leave its results unchanged.
         """
+        studies = study_rows(self.training).items()
+        return {name: summarize(self.training.isel(sample=rows), *options) for name, rows in studies}
 
-        def summary(name: str, rows: slice) -> T:
-            result: T = self.remember(
-                name, (summarize, options), lambda: summarize(self.training.isel(sample=rows), *options)
-            )
-            return result
 
-        return {name: summary(name, rows) for name, rows in study_rows(self.training).items()}
+@frozen
+class Section:
+    """A heading in the report, and the figures and tables under it."""
+
+    heading: str
+    parts: Sequence[ResultTable | Callable[..., object]]
 
 
 class Method:
@@ -86,6 +88,17 @@ class Method:
 
     kind: ClassVar[str]
     name: ClassVar[str]
+    outcomes: ClassVar[tuple[str, ...] | None] = None
+    tables: ClassVar[tuple[ResultTable, ...]] = ()
+
+    @classmethod
+    def suits(cls, outcome: str) -> bool:
+        """Whether it works with the outcome of this name."""
+        return cls.outcomes is None or outcome in cls.outcomes
+
+    def report_section(self) -> Section | None:
+        """What an evaluator or a selector adds to the report of a command that used it."""
+        return None
 
 
 class Step(Method):
@@ -95,14 +108,18 @@ class Step(Method):
     min_cohort: ClassVar[int] = 1  # fewer new samples than this are refused
     scale: ClassVar[Scale | None] = "log2"  # values are converted to this first; None takes them as they are
     accepts_gaps: ClassVar[bool] = False  # if not, missing values are filled before the step sees them
-    outcomes: ClassVar[tuple[Outcome, ...]] = ("classes",)  # what it can be trained with
+    outcomes: ClassVar[tuple[str, ...] | None] = ("classes",)  # what it can be trained with; None is any
     caution: ClassVar[str] = ""  # shown whenever a model with this step is fitted or used
+
+
+def strongest_need(steps: Sequence[Step]) -> Need:
+    return max((step.needs for step in steps), key=NEEDS.index)
 
 
 class Transform(Step):
     """A step that changes values or drops genes. It keeps the samples and the order of both."""
 
-    outcomes: ClassVar[tuple[Outcome, ...]] = ("classes", "survival", "none")
+    outcomes: ClassVar[tuple[str, ...] | None] = None
     reads_array: ClassVar[bool] = True  # False if each gene's result needs no other gene
 
     def fit(self, training: Collection, context: Context) -> State:
@@ -184,25 +201,6 @@ class Predictor(Step):
     def apply_left_out(self, training: Collection, context: Context) -> Array | None:
         """Out-of-bag or leave-one-out results for the training samples, if the method has a shortcut."""
         return None
-
-
-Tables: TypeAlias = "dict[str, pd.DataFrame]"
-
-
-class Evaluator(Method):
-    """A way to test a recipe: its folds, and what to do in each."""
-
-    kind = "evaluator"
-    outcomes: ClassVar[tuple[Outcome, ...]] = ("classes", "survival")
-    optimistic: ClassVar[bool] = False  # test labels reach a fit, so its figures flatter
-    min_studies: ClassVar[int] = 1
-
-    def folds(self, collection: Collection, seed: int) -> list[Fold]:
-        raise NotImplementedError
-
-    def evaluate(self, experiment: Experiment, fold: Fold) -> Tables:
-        """Long tables. Metrics are computed from `predictions`; any others are written as NAME.tsv."""
-        return experiment.refit_and_test(fold)
 
 
 @frozen(eq=False)

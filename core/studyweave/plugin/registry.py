@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -90,6 +91,13 @@ def _offered_by(plugin: object) -> Iterator[tuple[str, str, Any]]:
     for paths in manager.hook.studyweave_recipes():
         for path in map(Path, paths):
             yield "recipe", path.stem, path
+
+
+def read_recipe_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise StudyweaveError(f"Cannot read the recipe {path}: {error}") from error
 
 
 @cache

@@ -1,24 +1,12 @@
 """What each command's report holds, in order. A part whose table is missing is left out."""
 
-from __future__ import annotations
+from collections.abc import Iterator
+from typing import Any
 
-from collections.abc import Callable
-
-from attrs import frozen
-
+from studyweave.plugin.contracts import Section
+from studyweave.plugin.registry import registry
 from studyweave.report import figures, tables
-from studyweave.report.sheet import Sheet
-from studyweave.report.table import Table
 from studyweave.results.results import Command, Results
-
-Part = Callable[[Results], Sheet | Table]
-
-
-@frozen
-class Section:
-    heading: str
-    parts: tuple[Part, ...]
-
 
 TITLES: dict[Command, str] = {
     "run": "Marker panel",
@@ -26,62 +14,55 @@ TITLES: dict[Command, str] = {
     "inspect": "Check of the studies",
     "compare": "Comparison of methods",
 }
+FURTHER_TESTS = "Further tests"
 
-_VALIDATION = Section(
-    "Validation",
-    (
-        figures.performance,
-        tables.evaluators,
-        tables.by_study,
-        tables.skipped,
-        figures.roc,
-        figures.calibration,
-        tables.confusion,
-        figures.survival_by_risk,
-        tables.risk_groups,
-        figures.survival_by_column,
-        figures.added_value,
-    ),
-)
-_PANEL = Section(
-    "Panel",
-    (
-        tables.panel,
-        tables.study_weights,
-        figures.panel_heat_map,
-        figures.gene_effects,
-        figures.stability,
-        figures.error_by_size,
-    ),
-)
-_FURTHER_TESTS = Section(
-    "Further tests",
-    (
-        figures.train_by_test,
-        figures.accuracy_boxes,
-        figures.single_against_combined,
-        tables.combination_genes,
-        figures.class_mix,
-        tables.paper_layout,
-    ),
-)
-_LOOKS = (figures.pca, figures.clustering, figures.gene_scatter, figures.quantile_quantile)
+_OVERALL = figures.performance, tables.evaluators, tables.by_study, tables.skipped
+_OF_CLASSES = figures.roc, figures.calibration, tables.confusion
+_OF_SURVIVAL = figures.survival_by_risk, tables.risk_groups, figures.survival_by_column
+_VALIDATION = Section("Validation", (*_OVERALL, *_OF_CLASSES, *_OF_SURVIVAL, figures.added_value))
+_PANEL = tables.panel, figures.panel_heat_map, figures.gene_effects, figures.stability, figures.error_by_size
+_RANKING = figures.leaderboard, tables.leaderboard, tables.nested, tables.failed, tables.skipped
+_CONSISTENCY = Section("Consistency", (figures.pipelines_by_study, figures.accuracy_boxes))
+_LOOKS = figures.pca, figures.clustering, figures.gene_scatter, figures.quantile_quantile
+_GENES = Section("Genes", (figures.gene_overlap, figures.gene_agreement))
 _STUDIES = Section("Studies", (tables.studies, figures.study_sizes, tables.duplicates, tables.suspects))
 
-CONTENTS: dict[Command, tuple[Section, ...]] = {
-    "run": (_VALIDATION, _PANEL, _FURTHER_TESTS, Section("Integration", _LOOKS), _STUDIES),
-    "validate": (_VALIDATION, Section("Panel", (tables.panel, figures.gene_effects)), _STUDIES),
-    "inspect": (
-        _STUDIES,
-        Section("Genes", (figures.gene_overlap, figures.gene_agreement)),
-        Section("Study effects", _LOOKS),
-    ),
+# The sections before and after those that the methods bring.
+_CONTENTS: dict[Command, tuple[list[Section], list[Section]]] = {
+    "run": ([_VALIDATION, Section("Panel", _PANEL)], [Section("Integration", _LOOKS), _STUDIES]),
+    "validate": ([_VALIDATION, Section("Panel", (tables.panel, figures.gene_effects))], [_STUDIES]),
+    "inspect": ([_STUDIES, _GENES], [Section("Study effects", _LOOKS)]),
     "compare": (
-        Section(
-            "Ranking", (figures.leaderboard, tables.leaderboard, tables.nested, tables.failed, tables.skipped)
-        ),
-        Section("Consistency", (figures.pipelines_by_study, figures.accuracy_boxes, figures.class_mix)),
-        Section("Integration and panels", (figures.batch_and_biology, figures.panel_overlap)),
-        _STUDIES,
+        [Section("Ranking", _RANKING), _CONSISTENCY],
+        [Section("Integration and panels", (figures.batch_and_biology, figures.panel_overlap)), _STUDIES],
     ),
 }
+
+
+def sections_of(results: Results) -> list[Section]:
+    """Sections with one heading are joined, and a part that several bring stands once."""
+    before, after = _CONTENTS[results.command]
+    brought = filter(None, (method.report_section() for method in results.methods))
+    headings, seen = dict[str, list[Any]](), set[Any]()
+    for section in (
+        *before,
+        *brought,
+        Section(FURTHER_TESTS, ()),
+        *after,
+        Section("Methods", (tables.inputs,)),
+    ):
+        headings.setdefault(section.heading, []).extend(part for part in section.parts if part not in seen)
+        seen.update(section.parts)
+    return [Section(heading, parts) for heading, parts in headings.items()]
+
+
+def offers(results: Results) -> Iterator[str]:
+    """What each evaluator that was not used would add."""
+    used = [method["name"] for method in results.about.get("evaluators", [])]
+    for evaluator in (entry.provided for entry in registry().of_kind("evaluator") if entry.name not in used):
+        can_run = evaluator.suits(results.outcome.name) and evaluator.min_studies <= len(
+            results.about["samples"]
+        )
+        if can_run and evaluator.offers and results.command in evaluator.offered_in:
+            # Naming any evaluator replaces the default, so the line keeps the one that gave the headline.
+            yield f"For {evaluator.offers}, use `--evaluator {used[0]}` `--evaluator {evaluator.name}`."

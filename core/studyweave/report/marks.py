@@ -6,7 +6,7 @@ also has its own marker or dash, so that a figure survives printing in grey.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,19 +14,20 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import Normalize
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
 from studyweave.data.collection import Array
-from studyweave.report.sheet import FAINT, INK, MUTED, RULE, WIDTH, Look, Sheet, fitted, text_width
-from studyweave.report.views import is_area, with_minus
+from studyweave.outcomes import Metric
+from studyweave.report.sheet import CHARACTER, FAINT, INK, MUTED, RULE, WIDTH, Look, Sheet, shortened
+from studyweave.report.views import capital, with_minus
 
 BLUE, ORANGE = "#0072b2", "#d55e00"
 MOST_TOLD_APART = 8  # more lines than this cannot be followed by colour and dash
 CHANCE: Look = {"color": FAINT, "linewidth": 0.8, "linestyle": (0, (3, 2)), "zorder": 1}
 BACKGROUND: Look = {"color": FAINT, "linewidth": 0.6}
 DOT: Look = {"color": BLUE, "marker": "o", "linestyle": "none"}
+HOLLOW_DOT: Look = DOT | {"color": MUTED, "markerfacecolor": "white"}
 DIAMOND: Look = {"color": INK, "marker": "D", "linestyle": "none", "markersize": 4.5}
 
 _STUDY_COLOURS = ("#332288", "#44aa99", "#cc6677", "#999933", "#88ccee", "#882255", "#117733", "#aa4499")
@@ -89,41 +90,43 @@ def row_guides(axes: Axes, count: int, shift: float = 0.0) -> None:
     strokes(axes, [0, 1], [rows, rows], transform=across, color=RULE, linewidth=0.5, zorder=0)
 
 
-def row_notes(sheet: Sheet, axes: Axes, notes: Sequence[str]) -> None:
+def row_notes(axes: Axes, notes: Sequence[str]) -> None:
     """A text to the right of each row."""
-    left, top, width, height = sheet.box(axes)
-    pitch = height / len(notes)
     for row, note in enumerate(notes):
-        sheet.write(
-            left + width + 0.08, top + (row + 0.5) * pitch, note, color=MUTED, size=min(7.5, pitch * 56)
-        )
+        place: Look = {
+            "xycoords": axes.get_yaxis_transform(),
+            "xytext": (6, 0),
+            "textcoords": "offset points",
+        }
+        axes.annotate(note, (1, row), **place, va="center_baseline", color=MUTED, size=7)
 
 
-def column_names(sheet: Sheet, axes: Axes, names: Sequence[str]) -> None:
-    """Names below a panel's equal columns: level if they fit, else upright, with room made for them."""
-    left, top, width, height = sheet.box(axes)
-    pitch, below = width / len(names), top + height + 0.05
-    size = min(7.5, pitch * 64)
-    shown = [fitted(name, 1.5, size) for name in names]
-    longest = max(text_width(name, size) for name in shown)
-    is_level = longest < pitch - 0.04
-    style = (
-        {"ha": "center", "va": "top"}
-        if is_level
-        else {"ha": "right", "rotation": 90, "rotation_mode": "anchor"}
+def column_names(sheet: Sheet, axes: Axes, names: Sequence[str], width: float) -> None:
+    """Names below the columns of a panel about `width` inches wide: level if they fit, else upright."""
+    shown, pitch = [shortened(name, 1.5) for name in names], width / len(names)
+    longest = CHARACTER * max(map(len, shown))
+    axes.set_xticks(
+        np.arange(len(names)), shown, size=min(7.5, pitch * 64), rotation=0 if longest < pitch else 90
     )
-    for column, name in enumerate(shown):
-        sheet.write(left + (column + 0.5) * pitch, below, name, size=size, **style)
-    sheet.cursor = max(sheet.cursor, below + (0.15 if is_level else longest) + 0.08)
+    axes.tick_params("x", length=0, labelcolor=INK)
+    sheet.grow(0 if longest < pitch else longest - 0.1)
 
 
-def metric_axis(axis: Axis, metric: str = "share", ticks: int = 5) -> None:
-    """Ticks as the tables show this metric: areas as decimals, and shares as percentages."""
-    scale, unit = (1, "") if is_area(metric) else (100, "%")
+def metric_axis(axis: Axis, metric: Metric | None = None, ticks: int = 5) -> None:
+    """Ticks as the tables show this metric. Without one, the values are shares."""
+    scale, unit = (100, "%") if metric is None or metric.is_percentage else (1, "")
     axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(
         FuncFormatter(lambda value, _: with_minus(f"{round(scale * value, 6) + 0.0:g}{unit}"))
     )
+
+
+def metric_scale(axes: Axes, metric: Metric, values: ArrayLike, ticks: int = 7) -> None:
+    """A level axis that ends at 1, with a line at chance."""
+    if metric.chance:
+        axes.axvline(metric.chance, **CHANCE)
+    axes.set_xlim(floor_of(values, metric.chance or 0.5), 1)
+    metric_axis(axes.xaxis, metric, ticks)
 
 
 def floor_of(values: ArrayLike, chance: float) -> float:
@@ -131,75 +134,51 @@ def floor_of(values: ArrayLike, chance: float) -> float:
     return max(0.0, float(np.floor(np.nanmin(np.append(values, chance - 0.01)) * 10) / 10))
 
 
-def cells(axes: Axes, values: Array, colours: str, low: float, high: float) -> Array:
-    """Fill a panel with a matrix, and return its colours. Cell (i, j) is centred at x = j, y = i."""
-    shades: Array = colormaps[colours].with_extremes(bad="#bdbdbd")(
-        Normalize(low, high)(np.ma.masked_invalid(values))
-    )
+def cells(
+    axes: Axes, bar_axes: Axes, values: Array, colours: str, limits: tuple[float, float], title: str
+) -> Any:
+    """Fill a panel with a matrix whose cell (i, j) is centred at x = j, y = i. Returns its colour bar."""
+    shading: Look = {
+        "cmap": colormaps[colours].with_extremes(bad="#bdbdbd"),
+        "vmin": limits[0],
+        "vmax": limits[1],
+    }
     n_rows, n_columns = values.shape
     if values.size <= _MOST_VECTOR_CELLS:
-        edges = np.arange(n_columns + 1) - 0.5, np.arange(n_rows + 1) - 0.5
-        axes.pcolormesh(*edges, shades, edgecolors="face", linewidth=0.2)
+        drawn: Any = axes.pcolormesh(
+            np.arange(n_columns + 1) - 0.5, np.arange(n_rows + 1) - 0.5, values, **shading
+        )
     else:
-        axes.imshow(shades, aspect="auto", interpolation="none")
-    axes.set(xlim=(-0.5, n_columns - 0.5), ylim=(n_rows - 0.5, -0.5))
-    axes.set_axis_off()
-    return shades
+        drawn = axes.imshow(values, aspect="auto", interpolation="none", **shading)
+    axes.set(xlim=(-0.5, n_columns - 0.5), ylim=(n_rows - 0.5, -0.5), xticks=[], frame_on=False)
+    bar = axes.figure.colorbar(drawn, bar_axes, orientation="horizontal", label=title)
+    bar_axes.set_box_aspect(0.06)
+    bar.outline.set_visible(False)  # type: ignore[operator, unused-ignore]
+    bar.set_ticks(limits)
+    return bar
 
 
-def is_dark(shades: Array) -> Array:
-    dark: Array = shades[..., :3] @ np.array([0.3, 0.59, 0.11]) < 0.52
-    return dark
+def is_dark(bar: Any, values: Array) -> Array:
+    return np.asarray(bar.mappable.to_rgba(values)[..., :3] @ np.array([0.3, 0.59, 0.11]) < 0.52)
 
 
-def colour_bar(sheet: Sheet, colours: str, ends: tuple[str, str], title: str, left: float = 0.62) -> None:
-    start = left + text_width(ends[0]) + 0.06
-    bar = sheet.place(start, sheet.cursor + 0.04, 1.3, 0.1)
-    bar.imshow(np.linspace(0, 1, 64)[None], cmap=colours, aspect="auto", interpolation="none")
-    bar.set_axis_off()
-    middle, end = sheet.cursor + 0.09, start + 1.36
-    sheet.write(start - 0.06, middle, ends[0], ha="right", color=MUTED)
-    sheet.write(end, middle, ends[1], color=MUTED)
-    after = end + text_width(ends[1]) + 0.15
-    sheet.write(after, middle, fitted(title, WIDTH - after))
-    sheet.cursor += 0.24
-
-
-def named_matrix(
-    sheet: Sheet,
-    table: pd.DataFrame,
-    limits: tuple[float, float],
-    show: Callable[[float], str],
-    titles: tuple[str, str],
-    room: float = 2.0,
-) -> None:
-    """A shaded table, with its numbers where they fit. `titles` name the layout and the shading."""
-    names = [str(name) for name in table.index]
-    left = max(0.62, min(room, max(map(text_width, names))) + 0.16)
-    right = max(0.2, WIDTH - left - 0.85 * table.shape[1])
-    pitch = 0.3 if len(table) <= 10 else 0.0
-    (axes,) = sheet.named_rows(names, pitch=pitch, room=room, left=left, right=right, below=0)
-    sheet.write(left, sheet.box(axes)[1] - 0.12, titles[0], weight="bold")
-    values = table.to_numpy(float)
-    shades = cells(axes, values, "Blues", *limits)
-    column_names(sheet, axes, [str(name) for name in table.columns])
-    if (
-        sheet.box(axes)[2] / table.shape[1] > text_width(show(limits[1]), 7) + 0.04
-        and values.size <= _MOST_VECTOR_CELLS
-    ):
+def named_matrix(sheet: Sheet, table: pd.DataFrame, title: str, metric: Metric, most: float = 1.0) -> None:
+    """A table shaded from chance to `most`, with its numbers where they fit."""
+    names, values, least = [str(name) for name in table.index], table.to_numpy(float), metric.chance or 0.0
+    axes, bar_axes = sheet.shaded_rows(names, 0.3 if len(table) <= 10 else 0.16, room=2.7)
+    margin = min(CHARACTER * max(map(len, names)), 2.7) + 0.3
+    width = min(max(0.85 * table.shape[1], 2.8), WIDTH - margin)
+    sheet.narrow(margin + width)
+    axes.set_title(title, loc="left", size=8, weight="bold")
+    bar = cells(axes, bar_axes, values, "Blues", (least, most), capital(metric.words))
+    at_most = "\N{LESS-THAN OR EQUAL TO} " if (values < least).any() else ""
+    bar.set_ticklabels([at_most + metric.show(least), metric.show(most)])
+    column_names(sheet, axes, [str(name) for name in table.columns], width)
+    if width / table.shape[1] > CHARACTER * len(metric.show(most)) and values.size <= _MOST_VECTOR_CELLS:
+        colours = np.where(is_dark(bar, values), "white", INK)
         for row, column in np.argwhere(np.isfinite(values)):
-            colour = "white" if is_dark(shades[row, column]) else INK
-            axes.text(
-                column,
-                row,
-                show(values[row, column]),
-                ha="center",
-                va="center_baseline",
-                size=7,
-                color=colour,
-            )
-    least = "\N{LESS-THAN OR EQUAL TO} " * bool((values < limits[0]).any()) + show(limits[0])
-    colour_bar(sheet, "Blues", (least, show(limits[1])), titles[1], left)
+            style: Look = {"ha": "center", "va": "center_baseline", "size": 7, "color": colours[row, column]}
+            axes.text(column, row, metric.show(values[row, column]), **style, in_layout=False)
 
 
 def boxes(axes: Axes, rows: ArrayLike, groups: Sequence[Array], colour: str, height: float = 0.5) -> None:

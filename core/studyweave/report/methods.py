@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from studyweave.errors import name_some
+from studyweave.errors import count_of, name_some
 from studyweave.plugin.catalogue import plugins, show_default
 from studyweave.report import views
-from studyweave.results.answer import count_of
 from studyweave.results.results import Results
 
 _Described = dict[str, Any]  # a method or a recipe, as run.json has it
@@ -50,15 +49,10 @@ def _of_validate(results: Results) -> Iterator[Iterable[str]]:
 
 
 def _of_inspect(results: Results) -> Iterator[Iterable[str]]:
-    yield [
-        "Each study was checked for its scale, missing values and outlying samples"
-        + ", for labels at odds with expression" * bool(results.about["classes"])
-        + (
-            ", and against the others for shared genes, shared patients and agreement of co-expression."
-            if len(results.about["samples"]) > 1
-            else "."
-        )
-    ]
+    labels = ", for labels at odds with expression" if results.outcome.classes else ""
+    between = ", and against the others for shared genes, shared patients and agreement of co-expression"
+    others = between if len(results.about["samples"]) > 1 else ""
+    yield [f"Each study was checked for its scale, missing values and outlying samples{labels}{others}."]
 
 
 def _of_compare(results: Results) -> Iterator[Iterable[str]]:
@@ -71,38 +65,26 @@ def _of_compare(results: Results) -> Iterator[Iterable[str]]:
     yield [f"We compared {count_of(len(pipelines), 'pipeline')} on the same folds: {name_some(layouts, 30)}."]
     yield [views.capital(step) for step in steps]
     ranking = (
-        f"Pipelines were ranked by their mean {views.metric_name(results.about['metric'])}, and compared by "
+        f"Pipelines were ranked by their mean {results.metric.words}, and compared by "
         "differences paired on the same patients."
     )
-    nested = "The choice of the best was itself validated, by making it within each fold's training samples."
-    yield [
-        *_validation(results),
-        *_statistics(results),
-        ranking,
-        *[nested] * bool(results.about.get("nested")),
-    ]
+    if results.about.get("nested"):
+        ranking += (
+            " The choice of the best was itself validated, by making it within each fold's training samples."
+        )
+    yield [*_validation(results), *_statistics(results), ranking]
 
 
 def _data(results: Results) -> Iterator[str]:
     about, samples = results.about, results.about["samples"]
-    kind = "simulated " * bool(about.get("simulated"))
+    kind = "simulated " if about.get("simulated") else ""
     listed = name_some((f"{name} (n = {count:,})" for name, count in samples.items()), _MOST_STUDIES_NAMED)
     yield (
         f"We analysed {count_of(sum(samples.values()), 'sample')} from "
         f"{count_of(len(samples), f'{kind}study', f'{kind}studies')}: {listed}."
     )
-    totals = results["classes"].groupby("class")["n"].sum() if "classes" in results.tables else None
-    if about["classes"]:
-        names = [name if totals is None else f"{name} (n = {totals[name]:,})" for name in about["classes"]]
-        yield (
-            f"The reference class was {names[0]}, against {', '.join(names[1:])}."
-            if names[1:]
-            else f"All were {names[0]}."
-        )
-    elif about["outcome"] == "survival":
-        yield "The outcome was survival" + (
-            "." if totals is None else f", with {count_of(totals['event'], 'event')}."
-        )
+    if "classes" in results.tables:
+        yield results.outcome.describe(results["classes"].groupby("class")["n"].sum())
     if about.get("target"):
         yield "Only genes that the target platform also measures were used."
 
@@ -142,7 +124,7 @@ def _method(method: _Described) -> str:
         for name, value in method["options"].items()
         if value not in (None, (), [])
     )
-    named = f"{method['kind']} {method['name']}" + f" ({options})" * bool(options)
+    named = f"{method['kind']} {method['name']}" + (f" ({options})" if options else "")
     return f"{named}: {summary.replace('`', '').removesuffix('.')}." if summary else f"{named}."
 
 
@@ -162,16 +144,7 @@ def _validation(results: Results) -> Iterator[str]:
 
 
 def _statistics(results: Results) -> Iterator[str]:
-    if results.about["classes"]:
-        yield (
-            "Intervals are 95% Wilson intervals at the effective number of patients, with DeLong's variance for "
-            "the AUC."
-        )
-    else:
-        yield (
-            "Discrimination is Harrell's C-index, with a 95% Wilson interval from the infinitesimal jackknife's "
-            "variance by patient."
-        )
+    yield results.outcome.statistics_text
     if len(results.about["samples"]) > 1:
         yield "Means weight the studies equally, and combine their limits by the MOVER method."
     if "risk_groups" in results.tables:

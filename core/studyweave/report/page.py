@@ -6,6 +6,7 @@ import re
 import warnings
 from base64 import b64encode
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,14 @@ from typing import Any
 from attrs import frozen
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from studyweave.evaluation.validation import main_metric
-from studyweave.report import tables, views
-from studyweave.report.contents import CONTENTS, TITLES, Part, Section
+from studyweave.data.result_tables import ResultTable
+from studyweave.report import views
+from studyweave.report.contents import FURTHER_TESTS, TITLES, offers, sections_of
 from studyweave.report.methods import methods_text
-from studyweave.report.sheet import NothingToDrawError, Sheet
-from studyweave.report.table import Table
-from studyweave.results.answer import answer, lead_evaluator, show_interval, show_value
+from studyweave.report.parts import NothingToDrawError
+from studyweave.report.sheet import Sheet
+from studyweave.report.table import Table, declared_table
+from studyweave.results.answer import answer
 from studyweave.results.results import Results
 
 _PIXELS_PER_INCH = 96
@@ -43,8 +45,10 @@ class _Picture:
 
 def write_report(results: Results, folder: Path) -> None:
     """Write report.html into `folder`, and each of its figures as figures/NAME.svg."""
-    sections = [*CONTENTS[results.command], Section("Methods", (tables.inputs,))]
-    made = {section.heading: [_make(part, results) for part in section.parts] for section in sections}
+    made = {
+        section.heading: [_make(part, results) for part in section.parts] for section in sections_of(results)
+    }
+    made[FURTHER_TESTS] += offers(results)
     pictures = [part for parts in made.values() for part in parts if isinstance(part, _Picture)]
     for picture in pictures:
         (folder / "figures").mkdir(exist_ok=True)
@@ -79,18 +83,21 @@ def write_report(results: Results, folder: Path) -> None:
     (folder / "report.html").write_bytes(page.encode("utf-8", "replace"))
 
 
-def _make(part: Part, results: Results) -> _Picture | Table | str:
+def _make(part: Any, results: Results) -> _Picture | Table | str:
     """A figure or a table, or else a line that says why there is none, which may be empty."""
+    name = part.name if isinstance(part, ResultTable) else part.__name__
     try:
-        made = part(results)
+        made: Sheet | Table = (
+            declared_table(part, results) if isinstance(part, ResultTable) else part(results)
+        )
         if not isinstance(made, Sheet):
             return made
         width, height = (round(inches * _PIXELS_PER_INCH) for inches in made.get_size_inches())
-        return _Picture(part.__name__, made.heading, made.caption, made.svg().encode(), (width, height))
+        return _Picture(name, made.heading, made.caption, made.svg().encode(), (width, height))
     except NothingToDrawError as nothing:
         return nothing.hint
     except Exception as error:  # a plugin's odd table must not cost the user a finished analysis
-        text = f"The report leaves out {part.__name__}, which failed ({type(error).__name__}: {error})."
+        text = f"The report leaves out {name}, which failed ({type(error).__name__}: {error})."
         warnings.warn(text, RuntimeWarning, stacklevel=2)
         return text
 
@@ -106,24 +113,14 @@ def _headlines(results: Results) -> Iterator[tuple[str, str, str]]:
     """The few numbers to take away, each with its name and a detail."""
     if results.command not in ("run", "validate") or results["panel"].empty:
         return
-    summary = results["summary"]
-    summary = summary[summary["evaluator"] == lead_evaluator(results)].dropna(subset="value")
-    if summary.empty:
-        return
-    candidates = results.about.get("n_candidates")
-    yield (
-        "Genes",
-        f"{len(results['panel']):,}",
-        f"of {candidates:,} candidates" if candidates else "in the saved model",
-    )
-    rows = summary.set_index("metric")
-    others = ["sensitivity", "specificity"] if len(results.about["classes"]) == 2 else []
-    for metric in (main_metric(summary), *others, "auc"):
-        if metric in rows.index:
-            row = rows.loc[metric]
-            name = views.capital(views.metric_name(metric)) + " (optimistic)" * bool(row["optimistic"])
-            yield (
-                name,
-                show_value(metric, row["value"]),
-                f"95% CI {show_interval(metric, row['low'], row['high'])}",
-            )
+    with suppress(NothingToDrawError):
+        metrics, candidates = views.headline_metrics(results), results.about.get("n_candidates")
+        yield (
+            "Genes",
+            f"{len(results['panel']):,}",
+            f"of {candidates:,} candidates" if candidates else "in the saved model",
+        )
+        for metric in map(results.outcome.metric, metrics):
+            row = views.lead_rows(results, "summary").set_index("metric").loc[metric.name]
+            name = views.capital(f"{metric.words} (optimistic)" if row["optimistic"] else metric.words)
+            yield name, metric.show(row["value"]), f"95% CI {metric.show_interval(row['low'], row['high'])}"

@@ -1,42 +1,31 @@
-"""A figure laid out from the top down, in inches.
-
-Matplotlib's layout engines draw a figure twice to measure it. Here the only sizes that vary are those of
-names, so they are measured directly and each figure is drawn once.
-"""
-
-from __future__ import annotations
+"""A figure as wide as a journal's page, and as tall as its content. Matplotlib's constrained layout places it."""
 
 import io
 import re
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, wraps
-from typing import Any, cast
+from math import ceil
+from typing import Any
 from unicodedata import east_asian_width
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
-from matplotlib.textpath import text_to_path
-from matplotlib.transforms import Affine2D, ScaledTranslation, Transform
-
-from studyweave.errors import StudyweaveError
-from studyweave.results.results import Results
 
 Look = dict[str, Any]  # keywords of a matplotlib line
 
-WIDTH = 7.2  # two columns of a journal
-MARGIN = 0.08
-LINE = 0.17
-FONT_SIZE = 8
 INK, MUTED, FAINT, RULE, WARNING = "#1c2430", "#5b6675", "#aeb6c0", "#e4e8ec", "#9a4a00"
+# In inches.
+WIDTH, LINE, CHARACTER, BAR = 7.2, 0.17, 0.065, 0.1
+_TITLE_AND_LABELS = 0.7
 
 _STYLE = {
-    "font.size": FONT_SIZE,
+    "font.size": 8,
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
     "text.color": INK,
     "text.parse_math": False,
@@ -47,23 +36,16 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.titley": 1.0,
+    "legend.frameon": False,
     "lines.linewidth": 1.2,
     "lines.markersize": 4,
     "lines.markeredgewidth": 0.7,
     "svg.fonttype": "none",
     "svg.hashsalt": "studyweave",
 }
+_TICKS = {"color": MUTED, "labelsize": 7.5, "major.size": 2.5, "major.width": 0.6, "major.pad": 2}
 _NOT_IN_XML = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_LONGEST_NAME = 120
 _style_lock = threading.RLock()
-
-
-class NothingToDrawError(StudyweaveError):
-    """These results lack what a figure shows. `hint` names the option that would give it, if one would."""
-
-    def __init__(self, hint: str = "") -> None:
-        super().__init__(hint or "These results hold nothing for this figure to show.")
-        self.hint = hint
 
 
 @contextmanager
@@ -73,149 +55,128 @@ def house_style() -> Iterator[None]:
         # SVG keeps text as text, so the viewer's fonts supply the scripts that matplotlib's lack.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         matplotlib.rcdefaults()
-        matplotlib.rcParams.update(_STYLE)  # type: ignore[arg-type, unused-ignore]
+        ticks = {f"{axis}tick.{key}": value for axis in "xy" for key, value in _TICKS.items()}
+        matplotlib.rcParams.update(_STYLE | ticks)  # type: ignore[arg-type, unused-ignore]
         yield
 
 
-@lru_cache(maxsize=4096)
-def text_width(text: str, size: float = FONT_SIZE) -> float:
-    """In inches, in DejaVu Sans, which is the widest font that a viewer is likely to use."""
-    font = FontProperties(family="DejaVu Sans", size=size)
-    # That font lacks the East Asian scripts, whose characters are as wide as they are high.
-    narrow = "".join(character for character in text if east_asian_width(character) not in "WF")
-    points = text_to_path.get_text_width_height_descent(narrow, font, False)[0] if narrow else 0
-    return float(points + size * (len(text) - len(narrow))) / 72
-
-
-def fitted(name: object, room: float, size: float = FONT_SIZE) -> str:
-    """A name on one line of at most `room` inches. It loses its middle, since names differ at their ends."""
-    text = shown = _NOT_IN_XML.sub(" ", str(name))
-    kept = min(len(text), _LONGEST_NAME)
-    while kept > 2 and (len(shown) > _LONGEST_NAME or text_width(shown, size) > room):
-        kept -= 1 + kept // 20
-        shown = f"{text[: (kept + 1) // 2]}…{text[len(text) - kept // 2 :]}"
-    return shown
+def shortened(name: object, inches: float) -> str:
+    """A name on one line of about this length at most. It loses its middle, since names differ at their ends."""
+    text = _NOT_IN_XML.sub(" ", str(name))
+    n_wide = sum(east_asian_width(character) in "WF" for character in text)
+    kept = max(int(inches / CHARACTER * len(text) / max(len(text) + n_wide, 1)), 3)
+    return text if len(text) <= kept else f"{text[: kept // 2]}…{text[len(text) - (kept - 1) // 2 :]}"
 
 
 class Sheet(Figure):
     """A matplotlib figure with a `heading` and a `caption`."""
 
-    heading = ""
-    caption = ""
-    is_optimistic = False
+    def __init__(self, heading: str) -> None:
+        super().__init__(facecolor="white")
+        self.heading, self.caption = heading, ""
+        self._layout = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.04, wspace=0.04, hspace=0)
+        self._blocks: list[Any] = [self]
+        self._heights: list[float] = []  # of the blocks that are in use
+        self._warnings: dict[str, None] = {}
 
-    def __init__(self) -> None:
-        super().__init__((WIDTH, WIDTH), facecolor="white")
-        self.cursor = MARGIN  # inches from the top to the free space
-        corners = cast(Affine2D, self.transFigure)
-        self.inches = Affine2D().scale(1, -1) + self.dpi_scale_trans + ScaledTranslation(0, 1, corners)
-        self._boxes: dict[Axes, tuple[float, float, float, float]] = {}
+    def split(self, count: int) -> None:
+        """Make room for several sets of panels, one above the other, each with its own key."""
+        self._stack = self.add_gridspec(count)
+        self._blocks = [self.add_subfigure(self._stack[row]) for row in range(count)]
 
-    def place(self, left: float, top: float, width: float, height: float) -> Axes:
-        axes = self.add_axes((0, 0, 1, 1))
-        axes.tick_params(
-            labelsize=FONT_SIZE - 0.5, length=2.5, width=0.6, pad=2, color=MUTED, labelcolor=MUTED
+    def grid(self, heights: Sequence[float], widths: Sequence[float]) -> Any:
+        """The next set of panels, as an array of rows. Heights are in inches, and widths are relative."""
+        self._heights.append(sum(heights) + _TITLE_AND_LABELS)
+        block = self._blocks[len(self._heights) - 1]
+        return block.subplots(
+            len(heights), len(widths), height_ratios=heights, width_ratios=widths, squeeze=False
         )
-        self._boxes[axes] = left, top, width, height
-        return axes
 
-    def box(self, axes: Axes) -> tuple[float, float, float, float]:
-        """The left, top, width and height of a panel."""
-        return self._boxes[axes]
-
-    def panels(
-        self,
-        count: int,
-        height: float,
-        *,
-        columns: int = 0,
-        left: float = 0.62,
-        right: float = 0.2,
-        gap: float = 0.7,
-        above: float = 0.26,
-        below: float = 0.44,
-    ) -> list[Axes]:
-        """Panels of equal size, in rows of `columns` or in one row."""
-        columns = columns or count
-        width = (WIDTH - left - right - gap * (columns - 1)) / columns
-        pitch, top = above + height + below, self.cursor + above
-        self.cursor += pitch * -(-count // columns)
-        places = (divmod(index, columns) for index in range(count))
-        return [
-            self.place(left + column * (width + gap), top + row * pitch, width, height)
-            for row, column in places
-        ]
+    def panels(self, count: int, height: float, columns: int = 0) -> list[Axes]:
+        """Panels of equal size, `height` inches tall, in rows of `columns` or in one row."""
+        n_rows = ceil(count / (columns or count))
+        panels = self.grid([height] * n_rows, [1] * (columns or count)).ravel()
+        self.grow((n_rows - 1) * _TITLE_AND_LABELS)
+        for spare in panels[count:]:
+            spare.remove()
+        return list(panels[:count])
 
     def named_rows(
-        self, names: Sequence[str], count: int = 1, *, pitch: float = 0.0, room: float = 2.0, **spacing: float
+        self, names: Sequence[str], count: int = 1, pitch: float = 0.0, room: float = 2.0
     ) -> list[Axes]:
         """Panels side by side, with a row at y = 0, 1, ... from the top for each name."""
         pitch = pitch or (0.22 if len(names) <= 12 else 0.16 if len(names) <= 35 else 0.125)
-        size = min(FONT_SIZE, pitch * 56)
-        shown = [fitted(name, room, size) for name in names]
-        left = max(spacing.pop("left", 0.0), max(text_width(name, size) for name in shown) + 2 * MARGIN)
-        spacing.setdefault("gap", 0.3)
-        row = self.panels(count, pitch * len(names), columns=count, left=left, **spacing)
+        row = self.panels(count, pitch * len(names))
+        self.name_rows(row, names, pitch, room)
+        return row
+
+    def shaded_rows(self, names: Sequence[str], pitch: float, room: float = 2.0) -> tuple[Axes, Axes]:
+        """One panel with a row for each name, and below it one for a colour bar."""
+        (axes,), (bar,) = self.grid([pitch * len(names), BAR], [1])
+        self.name_rows([axes], names, pitch, room)
+        self.grow(0.25)
+        return axes, bar
+
+    def name_rows(self, row: Sequence[Axes], names: Sequence[str], pitch: float, room: float = 2.0) -> None:
+        """Give these panels a row for each name, `pitch` inches apart, and write the names to their left."""
         for axes in row:
             axes.set(ylim=(len(names) - 0.5, -0.5), yticks=[])
             axes.spines["left"].set_visible(False)
-        top = self.box(row[0])[1]
-        for index, name in enumerate(shown):
-            self.write(left - MARGIN, top + (index + 0.5) * pitch, name, ha="right", size=size)
-        return row
-
-    def write(self, left: float, top: float, text: str, **style: Any) -> None:
-        style.setdefault("va", "center_baseline")
-        self.text(left, top, text, transform=self.inches, **style)
+        shown = [shortened(name, room) for name in names]
+        row[0].set_yticks(np.arange(len(names)), shown, size=min(8, pitch * 56), color=INK)
+        row[0].tick_params("y", length=0, pad=5)
 
     def label(self, axes: Axes, title: str = "", x: str = "", y: str = "", *, warn: bool = False) -> None:
         """Name a panel and its axes. `warn` marks the title as that of an optimistic figure."""
-        width, height = self.box(axes)[2:]
-        if title:
-            shown, colour = fitted(title, (width + 0.3) / 1.14), WARNING if warn else INK
-            axes.set_title(shown, loc="left", size=FONT_SIZE, weight="bold", color=colour, pad=5)
-        axes.set_xlabel(fitted(x, width + 0.5))
-        axes.set_ylabel(fitted(y, height + 0.6))
-        axes.xaxis.set_label_coords(0.5, 0, self.shifted(axes.transAxes, 0, -0.23))
-        axes.yaxis.set_label_coords(0, 0.5, self.shifted(axes.transAxes, -0.4, 0))
+        room = axes.get_position().width * WIDTH + 0.5
+        axes.set_title(
+            shortened(title, room / 1.14), loc="left", size=8, weight="bold", color=WARNING if warn else INK
+        )
+        axes.set(xlabel=shortened(x, room), ylabel=shortened(y, 2.4))
 
-    def shifted(self, transform: Transform, right: float, up: float) -> Transform:
-        return transform + ScaledTranslation(right, up, self.dpi_scale_trans)
+    def key(self, entries: Sequence[tuple[str, Look]], title: str = "", beside: Axes | None = None) -> None:
+        """A legend below the latest panels, or to the right of one."""
+        names = [shortened(name, 3.2) for name, _ in entries]
+        handles = [Line2D([], [], **look) for _, look in entries]
+        if beside:
+            beside.legend(handles, names, loc="upper left", bbox_to_anchor=(1.05, 1), borderaxespad=0)
+            return
+        n_columns = max(int((WIDTH - 0.3) / (max(map(len, names)) * CHARACTER + 0.55)), 1)
+        block = self._blocks[len(self._heights) - 1]
+        block.legend(
+            handles, names, loc="outside lower center", ncols=n_columns, title=title, columnspacing=1.2
+        )
+        self.grow(LINE * (ceil(len(names) / n_columns) + bool(title)) + 0.1)
 
-    def key(self, entries: Sequence[tuple[str, Look]], title: str = "") -> None:
-        """A legend across the sheet, in as many lines as it takes."""
-        start = left = 0.62
-        if title:
-            self.write(start - MARGIN, self.cursor + LINE / 2, title, ha="right", color=MUTED)
-        for name, look in entries:
-            shown = fitted(name, 3.2)
-            sample = 0.1 if look.get("linestyle") == "none" else 0.3
-            width = sample + text_width(shown) + 0.22
-            if left + width > WIDTH and left > start:
-                left, self.cursor = start, self.cursor + LINE
-            self.key_entry(left, self.cursor + LINE / 2, shown, look, sample)
-            left += width
-        self.cursor += LINE + 0.08
+    def grow(self, inches: float) -> None:
+        """Add height for what stands around the latest panels."""
+        self._heights[-1] += inches
 
-    def key_entry(self, left: float, top: float, text: str, look: Look, sample: float = 0.3) -> None:
-        ends = [left, left + sample / 2, left + sample]
-        self.add_artist(Line2D(ends, [top] * 3, transform=self.inches, markevery=[1], **look))
-        self.write(left + sample + 0.06, top, text)
+    def narrow(self, inches: float) -> None:
+        """Keep the panels, with their labels, within this width."""
+        self._layout.set(rect=(0, 0, min(inches / WIDTH, 1), 1))
 
     def warn(self, text: str) -> None:
         """Mark the figure itself, since an SVG file travels without its caption."""
-        self.write(MARGIN, self.cursor + LINE / 2, text, color=WARNING, weight="bold")
-        self.cursor += LINE + 0.04
+        self._warnings[text] = None
 
     def mark_optimistic(self) -> None:
-        self.is_optimistic = True
+        """Say on the figure that it flatters."""
         self.warn("Optimistic: the tested labels helped to choose the genes")
 
     def finish(self) -> None:
-        total = self.cursor + MARGIN
-        self.set_size_inches(WIDTH, total)
-        for axes, (left, top, width, height) in self._boxes.items():
-            axes.set_position((left / WIDTH, 1 - (top + height) / total, width / WIDTH, height / total))
+        """Lay the figure out. It is done once, and not again each time that the figure is drawn."""
+        if self._warnings:
+            self.suptitle("\n".join(self._warnings), x=0.01, ha="left", size=8, weight="bold", color=WARNING)
+        if self.subfigs:
+            self._stack.set_height_ratios(self._heights)
+        self.set_size_inches(WIDTH, (sum(self._heights) or 3) + LINE * len(self._warnings))
+        # Only text stands around a panel. A line without points would claim room as far as the figure's corner.
+        for line in (line for axes in self.axes for line in axes.lines):
+            line.set_in_layout(False)
+        # Text is measured in the widest font that a viewer is likely to use.
+        with matplotlib.rc_context({"font.sans-serif": ["DejaVu Sans"]}):
+            self._layout.execute(self)
 
     def svg(self) -> str:
         """The figure as SVG, with its text as text. The same figure gives the same characters."""
@@ -227,24 +188,3 @@ class Sheet(Figure):
 
     def _repr_svg_(self) -> str:
         return self.svg()
-
-
-def figure(heading: str) -> Callable[[Callable[[Results, Sheet], str]], Callable[[Results], Sheet]]:
-    """Make a public figure of a function that draws on a sheet and returns the caption."""
-
-    def decorate(draw: Callable[[Results, Sheet], str]) -> Callable[[Results], Sheet]:
-        @wraps(draw, assigned=("__module__", "__name__", "__qualname__", "__doc__"))
-        def make(results: Results) -> Sheet:
-            with house_style():
-                sheet = Sheet()
-                if results.about.get("simulated"):
-                    sheet.warn("Simulated data")
-                sheet.heading = heading
-                sheet.caption = draw(results, sheet)
-                sheet.finish()
-            return sheet
-
-        del make.__wrapped__  # so that help() shows the signature that callers use
-        return make
-
-    return decorate

@@ -8,8 +8,10 @@ from typing import Any
 import pandas as pd
 from attrs import frozen
 
+from studyweave.data.result_tables import ResultTable
+from studyweave.outcomes import Metric
 from studyweave.report import views
-from studyweave.results.answer import show_interval, show_value
+from studyweave.results.results import Results
 
 _MOST_ROWS = 200
 _MOST_ROWS_UNFOLDED = 25
@@ -47,6 +49,19 @@ def make_table(
     return Table(heading, list(columns), shown, note, text_columns, is_folded, optimistic)
 
 
+def declared_table(declared: ResultTable, results: Results) -> Table:
+    """A plugin's table as it is, with the meaning of its columns."""
+    rows = views.table_of(results, declared.name)
+    meanings = " ".join(f"{name}: {meaning.removesuffix('.')}." for name, meaning in declared.columns.items())
+    texts = rows.select_dtypes(exclude=["number", "bool"]).columns
+    return make_table(
+        declared.about.removesuffix("."),
+        dict(rows.items()),
+        f"{meanings} From {declared.name}.tsv.",
+        text=texts,
+    )
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, str):
         return value
@@ -56,16 +71,11 @@ def _cell(value: Any) -> str:
         return "yes" if value else "no"
     if not pd.api.types.is_number(value):
         return str(value)
-    return (
-        f"{value:,.0f}"
-        if abs(value) >= 1000
-        else f"{value:#.3g}".removesuffix(".")
-        if isinstance(value, float) and value % 1
-        else f"{value:.0f}"
-    )
+    is_whole = abs(value) >= 1000 or not value % 1
+    return f"{value:,.0f}" if is_whole else f"{value:#.3g}".removesuffix(".")
 
 
-def named(table: pd.DataFrame, **names: str) -> dict[str, pd.Series]:
+def named(table: pd.DataFrame, **names: str) -> dict[str, Any]:
     """Those of the named columns that the table has, under their headings."""
     return {heading: table[column] for column, heading in names.items() if column in table}
 
@@ -74,15 +84,15 @@ def formatted(values: pd.Series, show: Callable[[float], str]) -> list[str]:
     return [ABSENT if pd.isna(value) else show(value) for value in values]
 
 
-def estimates(metric: str, limits: pd.DataFrame) -> list[str]:
+def estimates(metric: Metric, limits: pd.DataFrame) -> list[str]:
     return [
-        ABSENT if pd.isna(value) else f"{show_value(metric, value)}\n{show_interval(metric, low, high)}"
+        ABSENT if pd.isna(value) else f"{metric.show(value)}\n{metric.show_interval(low, high)}"
         for value, low, high in limits.to_numpy(float)
     ]
 
 
-def differences(metric: str, limits: pd.DataFrame) -> list[str]:
-    scale, digits = (1, 3) if views.is_area(metric) else (100, 1)
+def differences(metric: Metric, limits: pd.DataFrame) -> list[str]:
+    scale, digits = (100, 1) if metric.is_percentage else (1, 3)
 
     def show(value: float, low: float, high: float) -> str:
         if low == high == 0:

@@ -9,32 +9,38 @@ from typing import Any
 import pandas as pd
 
 from studyweave.errors import name_some
-from studyweave.evaluation.validation import main_metric
+from studyweave.evaluation.scoring import LIMITS
+from studyweave.outcomes import Metric
 from studyweave.plugin.catalogue import NEED_WORDS
 from studyweave.report import views
-from studyweave.report.sheet import NothingToDrawError
+from studyweave.report.parts import NothingToDrawError
 from studyweave.report.table import ABSENT, Table, differences, estimates, formatted, make_table, named
-from studyweave.report.views import LIMITS, capital, metric_name
-from studyweave.results.answer import show_value
+from studyweave.report.views import capital
 from studyweave.results.results import Results
 
-_MOST_COLUMNS = 25
 _MOST_SKIPPED_UNFOLDED = 10
 
 
-def _metrics(summary: pd.DataFrame) -> list[str]:
+def _metrics(results: Results, summary: pd.DataFrame) -> list[Metric]:
     """Those that have a value, the main one first."""
-    return list(dict.fromkeys([main_metric(summary), *views.some(summary.dropna(subset="value"))["metric"]]))
+    names = [results.metric.name, *views.some(summary.dropna(subset="value"))["metric"]]
+    return list(map(results.outcome.metric, dict.fromkeys(names)))
+
+
+def _of_lead(results: Results, heading: str, columns: dict[str, Any], note: str, **more: Any) -> Table:
+    return make_table(heading, columns, note, optimistic=views.lead_is_optimistic(results), **more)
 
 
 def evaluators(results: Results) -> Table:
     summary = views.table_of(results, "summary")
     about = summary.groupby("evaluator", sort=False).agg({"optimistic": "any", "n_tests": "max"})
-    names = [name + "\noptimistic" * bool(optimistic) for name, optimistic in about["optimistic"].items()]
+    names = [
+        f"{name}\noptimistic" if optimistic else name for name, optimistic in about["optimistic"].items()
+    ]
     columns = {"Evaluator": names, "Studies": about["n_tests"]}
-    for metric in _metrics(summary):
-        part = summary[summary["metric"] == metric]
-        columns[capital(metric_name(metric))] = estimates(
+    for metric in _metrics(results, summary):
+        part = summary[summary["metric"] == metric.name]
+        columns[capital(metric.words)] = estimates(
             metric, part.set_index("evaluator").reindex(about.index)[LIMITS]
         )
     note = "Means over the tested studies, with 95% intervals that count patients, not samples (summary.tsv)."
@@ -49,98 +55,45 @@ def by_study(results: Results) -> Table:
     if len(studies) < 2:
         raise NothingToDrawError
     columns: dict[str, Iterable[Any]] = {"Study": studies, "Samples": studies.map(results.about["samples"])}
-    for metric in _metrics(views.lead_rows(results, "summary")):
-        columns[capital(metric_name(metric))] = estimates(metric, tests.loc[metric].reindex(studies)[LIMITS])
+    for metric in _metrics(results, views.lead_rows(results, "summary")):
+        columns[capital(metric.words)] = estimates(metric, tests.loc[metric.name].reindex(studies)[LIMITS])
     note = f"{views.how_tested(results)} Intervals are 95% (validation.tsv)."
-    return make_table("Results in each study", columns, note, optimistic=views.lead_is_optimistic(results))
+    return _of_lead(results, "Results in each study", columns, note)
 
 
 def confusion(results: Results) -> Table:
-    if not (classes := results.about["classes"]):
+    if not (classes := results.outcome.classes):
         raise NothingToDrawError
     calls = views.lead_predictions(results)
     counts = calls.groupby(["truth", "predicted"]).size().unstack(fill_value=0)
     counts = counts.reindex(index=classes, columns=classes, fill_value=0)
     columns = {"True class": classes} | {f"Called {name}": counts[name] for name in classes}
     note = f"Calls in all tests together (predictions.tsv). {views.how_tested(results)}"
-    return make_table(
-        "Calls against the truth",
-        columns,
-        note,
-        fold=len(classes) == 2,
-        optimistic=views.lead_is_optimistic(results),
-    )
+    return _of_lead(results, "Calls against the truth", columns, note, fold=len(classes) == 2)
 
 
 def risk_groups(results: Results) -> Table:
     rows = views.lead_rows(results, "risk_groups").sort_values("test", kind="stable")
-    columns = (
-        named(rows, test="Study", train="Trained on")
-        if rows["test"].duplicated().any()
-        else named(rows, test="Study")
+    columns = named(
+        rows if rows["test"].duplicated().any() else rows[["test"]], test="Study", train="Trained on"
     )
     columns |= named(rows, cut="Parted at", n_low="Low risk", events_low="Events, low")
     columns |= named(rows, n_high="High risk", events_high="Events, high", p_value="Log-rank p")
     note = f"{views.how_tested(results)} From risk_groups.tsv."
-    return make_table(
-        "Risk groups",
-        columns,
-        note,
-        text=["Trained on", "Parted at"],
-        optimistic=views.lead_is_optimistic(results),
-    )
+    return _of_lead(results, "Risk groups", columns, note, text=["Trained on", "Parted at"])
 
 
 def skipped(results: Results) -> Table:
     rows = views.table_of(results, "skipped").drop(columns="repeat").drop_duplicates()
-    columns = named(
-        rows,
-        pipeline="Pipeline",
-        evaluator="Evaluator",
-        train="Trained on",
-        test="Tested on",
-        reason="Reason",
-    )
-    return make_table(
-        "Tests that could not be made",
-        columns,
-        "From skipped.tsv.",
-        text=columns,
-        fold=results.command == "compare" or len(rows) > _MOST_SKIPPED_UNFOLDED,
-    )
-
-
-def paper_layout(results: Results) -> Table:
-    rows = views.table_of(results, "as_published").drop(columns="evaluator")
-    rows = rows.rename(columns={"n_genes": "Genes", "genes_added": "Genes added"})
-    if is_cut := rows.shape[1] > _MOST_COLUMNS:
-        rows = rows.iloc[:, [*range(_MOST_COLUMNS - 1), -1]]
-    note = (
-        "The layout of Jiang's Tables 1 and 2. All labels helped to choose the genes, so these counts flatter the "
-        f"panel (as_published.tsv{', which has further columns' * is_cut})."
-    )
-    columns = {capital(name): column for name, column in rows.items()}
-    return make_table(
-        "Errors of the nested panels, as published", columns, note, text=["Genes added"], optimistic=True
-    )
-
-
-def combination_genes(results: Results) -> Table:
-    rows = views.table_of(results, "combination_genes")
-    columns = named(rows, gene="Gene", rank="Rank", only_in_combination="Only in the combination")
-    columns |= {capital(name): rows[name] for name in rows if name.startswith("rank in ")}
-    note = (
-        f"{rows['only_in_combination'].sum()} of the {len(rows)} genes are in no single study's panel of this size "
-        "(combination_genes.tsv)."
-    )
-    return make_table("The panel's genes in single studies", columns, note, fold=True)
+    columns = named(rows, pipeline="Pipeline", evaluator="Evaluator")
+    columns |= named(rows, train="Trained on", test="Tested on", reason="Reason")
+    fold = results.command == "compare" or len(rows) > _MOST_SKIPPED_UNFOLDED
+    return make_table("Tests that could not be made", columns, "From skipped.tsv.", text=columns, fold=fold)
 
 
 def panel(results: Results) -> Table:
     rows = views.table_of(results, "panel")
-    columns: dict[str, Iterable[Any]] = dict(
-        named(rows, gene="Gene", rank="Rank", score="Score", p_value="p", fdr="FDR")
-    )
+    columns = named(rows, gene="Gene", rank="Rank", score="Score", p_value="p", fdr="FDR")
     notes = ["Best first (panel.tsv)."]
     if "p" in columns:
         notes.append("The p-values are those of genes picked from many.")
@@ -148,13 +101,10 @@ def panel(results: Results) -> Table:
         columns["Folds that chose it"] = formatted(rows["fold_frequency"], "{:.0%}".format)
     effects = results.tables.get("effects")
     if effects is not None and effects["contrast"].nunique() == 1:
-        signs = effects.assign(up=effects["effect"] > 0, down=effects["effect"] < 0).groupby("gene")[
-            ["up", "down"]
-        ]
-        columns["Direction"] = [
-            _direction(*counts) for counts in signs.sum().reindex(rows["gene"]).to_numpy()
-        ]
-        sense = effects["contrast"].iloc[0] if results.about["classes"] else "higher against lower risk"
+        signs = effects.assign(up=effects["effect"] > 0, down=effects["effect"] < 0)
+        counts = signs.groupby("gene")[["up", "down"]].sum().reindex(rows["gene"])
+        columns["Direction"] = list(map(_direction, counts["up"], counts["down"]))
+        sense = effects["contrast"].iloc[0] if results.outcome.classes else "higher against lower risk"
         notes.append(f"Direction counts the studies, for {sense}.")
     if "gene_sets" in results.tables:
         sets = results["gene_sets"].groupby("gene")["gene_set"].agg(lambda names: name_some(names, 4))
@@ -171,77 +121,39 @@ def _direction(up: int, down: int) -> str:
 
 def studies(results: Results) -> Table:
     rows = views.table_of(results, "studies")
-    columns: dict[str, Iterable[Any]] = dict(
-        named(rows, study="Study", n_samples="Samples read", n_used="Used")
-    )
+    columns = named(rows, study="Study", n_samples="Samples read", n_used="Used")
     columns |= named(rows, n_features="Features", n_genes="Genes", n_genes_lost="Genes not shared")
-    inferred = rows.get("scale_inferred", [False] * len(rows))
-    columns["Scale"] = [
-        f"{scale}{' (inferred)' * bool(guess)}" for scale, guess in zip(rows["scale"], inferred, strict=True)
-    ]
+    columns["Scale"] = rows["scale"].mask(rows["scale_inferred"], rows["scale"] + " (inferred)")
     columns["Missing"] = formatted(rows["missing_share"], "{:.1%}".format)
     return make_table("The studies", columns, "From studies.tsv.", text=["Scale"])
-
-
-def study_weights(results: Results) -> Table:
-    rows = views.table_of(results, "study_weights")
-    if len(rows) < 2:
-        raise NothingToDrawError
-    columns = {
-        "Study": rows["study"],
-        "Weight": formatted(rows["weight"], "{:.0%}".format),
-        "Agreement with the rest": formatted(rows["agreement"], "{:z.2f}".format),
-        "Spread of effects": formatted(rows["effect_spread"], "{:.2f}".format),
-    }
-    note = (
-        "Weight is a study's part in the pooled effects that chose the genes. Agreement is the correlation of its "
-        "effects with the other studies', from -1 to 1. A spread far above the others' means that its contrast moves "
-        "most genes, as a batch does (study_weights.tsv)."
-    )
-    return make_table("The weight of each study", columns, note)
 
 
 def duplicates(results: Results) -> Table:
     rows = views.table_of(results, "duplicates")
     columns = named(rows, study_a="Study", sample_a="Sample", study_b="Other study", sample_b="Other sample")
-    note = "Pairs that seem to be from one patient (duplicates.tsv)."
+    note, fold = "Pairs that seem to be from one patient (duplicates.tsv).", results.command != "inspect"
     return make_table(
-        "Shared patients",
-        columns | named(rows, correlation="Correlation"),
-        note,
-        text=columns,
-        fold=results.command != "inspect",
+        "Shared patients", columns | named(rows, correlation="Correlation"), note, text=columns, fold=fold
     )
 
 
 def suspects(results: Results) -> Table:
-    columns = named(
-        views.table_of(results, "suspects"),
-        study="Study",
-        sample="Sample",
-        problem="Problem",
-        detail="Detail",
-    )
-    return make_table(
-        "Suspect samples",
-        columns,
-        "None is left out (suspects.tsv).",
-        text=columns,
-        fold=results.command != "inspect",
-    )
+    rows, fold = views.table_of(results, "suspects"), results.command != "inspect"
+    columns = named(rows, study="Study", sample="Sample", problem="Problem", detail="Detail")
+    return make_table("Suspect samples", columns, "None is left out (suspects.tsv).", text=columns, fold=fold)
 
 
 def leaderboard(results: Results) -> Table:
-    board, metric = views.ranked_pipelines(results), results.about["metric"]
+    board, metric = views.ranked_pipelines(results), results.metric
     columns: dict[str, Iterable[Any]] = {"Pipeline": board["label"] + "\n" + board["verdict"]}
-    columns[capital(metric_name(metric))] = estimates(metric, board[LIMITS])
-    columns["Worst study"] = formatted(board["worst"], lambda value: show_value(metric, value))
+    columns[capital(metric.words)] = estimates(metric, board[LIMITS])
+    columns["Worst study"] = formatted(board["worst"], metric.show)
     for name, heading in {"vs_best": "Minus the best", "vs_baseline": "Minus the baseline"}.items():
         columns[heading] = differences(metric, board[[name, f"{name}_low", f"{name}_high"]])
     columns |= named(board, n_genes="Genes")
     columns["Needs"] = board["needs"]
     needs = ", or ".join(words for need, words in NEED_WORDS.items() if need in set(board["needs"]))
-    unit = "" if metric == "c_index" else ", in percentage points"
+    unit = ", in percentage points" if metric.is_percentage else ""
     note = f"Intervals are 95%, and differences are paired{unit} (leaderboard.tsv). "
     note += f"To score new data, a pipeline needs {needs}."
     return make_table("Ranked pipelines", columns, note, text=["Needs"], fold=False)
@@ -256,10 +168,10 @@ def failed(results: Results) -> Table:
 
 
 def nested(results: Results) -> Table:
-    rows, metric = views.table_of(results, "nested"), results.about["metric"]
-    rows = rows[rows["metric"] == metric]
+    rows, metric = views.table_of(results, "nested"), results.metric
+    rows = rows[rows["metric"] == metric.name]
     columns = named(rows, test="Tested study", picked="Picked without it")
-    columns[capital(metric_name(metric))] = estimates(metric, rows[LIMITS])
+    columns[capital(metric.words)] = estimates(metric, rows[LIMITS])
     note = "In each fold the best pipeline was picked within training and then tested (nested.tsv)."
     return make_table("The nested estimate of picking the best", columns, note, text=["Picked without it"])
 

@@ -4,55 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import pandas as pd
-
-from studyweave.errors import name_some
-from studyweave.evaluation.validation import main_metric
+from studyweave.errors import count_of, name_some
+from studyweave.evaluation.evaluator import Evaluator
 from studyweave.plugin.catalogue import NEED_WORDS
 from studyweave.results.results import Results
-
-METRIC_WORDS = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "sensitivity": "sensitivity",
-    "specificity": "specificity",
-    "auc": "AUC",
-    "c_index": "C-index",
-    "ppv": "PPV",
-    "npv": "NPV",
-}
-_TESTED_ON = {
-    "leave-one-study-out": "On studies left out of training",
-    "cross-study": "Trained on one study and tested on another",
-    "cross-validation": "In cross-validation within the same studies",
-    "external": "On these studies",
-}
-
-
-def show_value(metric: str, value: float) -> str:
-    if pd.isna(value):
-        return ""
-    return f"{value:.2f}" if metric in ("auc", "c_index") else f"{value:.1%}"
-
-
-def show_interval(metric: str, low: float, high: float) -> str:
-    return "" if pd.isna(low) else f"{show_value(metric, low)} to {show_value(metric, high)}"
-
-
-def count_of(count: int, singular: str, plural: str = "") -> str:
-    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 
 def answer(results: Results) -> list[str]:
     """A few sentences: what was found, and how it did."""
     write = {"run": _of_run, "validate": _of_validate, "inspect": _of_inspect, "compare": _of_compare}
     return list(write[results.command](results))
-
-
-def lead_evaluator(results: Results) -> str | None:
-    """The evaluator whose figures are the headline: the first honest one, else the first."""
-    summary = results["summary"].sort_values("optimistic", kind="stable")
-    return None if summary.empty else str(summary["evaluator"].iloc[0])
 
 
 def _data(results: Results) -> str:
@@ -62,11 +23,6 @@ def _data(results: Results) -> str:
     return f"{count_of(sum(samples.values()), 'sample')} from {studies}"
 
 
-def _task(results: Results) -> str:
-    classes = results.about["classes"]
-    return f"tell {name_some(classes[1:])} from {classes[0]}" if classes else "predict survival"
-
-
 def _of_run(results: Results) -> Iterator[str]:
     panel, recipe = list(results["panel"]["gene"]), results.about["recipe"]["name"]
     if not panel:
@@ -74,7 +30,7 @@ def _of_run(results: Results) -> Iterator[str]:
         return
     yield (
         f"From {_data(results)}, the recipe {recipe} chose {count_of(len(panel), 'gene')} to "
-        f"{_task(results)}: {name_some(panel, 30)}."
+        f"{results.outcome.task}: {name_some(panel, 30)}."
     )
     if planted := results.about.get("planted_markers"):
         yield f"The panel holds {len(set(panel) & set(planted))} of the {len(planted)} planted markers."
@@ -84,36 +40,41 @@ def _of_run(results: Results) -> Iterator[str]:
 
 def _of_validate(results: Results) -> Iterator[str]:
     genes = count_of(len(results["panel"]), "gene")
-    yield f"A saved model of {genes} was applied unchanged to {_data(results)}, to {_task(results)}."
+    yield f"A saved model of {genes} was applied unchanged to {_data(results)}, to {results.outcome.task}."
     yield from _performance(results)
 
 
 def _performance(results: Results) -> Iterator[str]:
-    evaluator = lead_evaluator(results)
-    summary = results["summary"][results["summary"]["evaluator"] == evaluator]
-    metric = main_metric(summary)
-    rows = summary[summary["metric"] == metric].dropna(subset="value")
+    evaluator, metric, summary = results.lead_evaluator, results.metric, results["summary"]
+    rows = summary[(summary["evaluator"] == evaluator) & (summary["metric"] == metric.name)].dropna(
+        subset="value"
+    )
     if rows.empty:
         yield "No test of the chosen panel was made, so how it does on new data is unknown."
         return
-    row = rows.iloc[0]
-    where = _TESTED_ON.get(row["evaluator"], f"By {evaluator}")
+    row, phrases = (
+        rows.iloc[0],
+        {one.name: one.tested_on for one in results.methods if isinstance(one, Evaluator)},
+    )
+    where = phrases.get(row["evaluator"]) or f"By {evaluator}"
     if results.about["same_samples"] and results.command == "run":
         where = f"On the training samples themselves, measured anew ({evaluator})"
-    where += ", which is optimistic" * bool(row["optimistic"])
+    if row["optimistic"]:
+        where += ", which is optimistic"
     text = (
-        f"{where}, {'mean ' if row['n_tests'] > 1 else ''}{METRIC_WORDS[metric]} was "
-        f"{show_value(metric, row['value'])} (95% interval {show_interval(metric, row['low'], row['high'])})"
+        f"{where}, {'mean ' if row['n_tests'] > 1 else ''}{metric.words} was {metric.show(row['value'])} "
+        f"(95% interval {metric.show_interval(row['low'], row['high'])})"
     )
     if row["n_tests"] > 1:
-        text += f", and {show_value(metric, row['worst'])} in the worst of {row['n_tests']} studies"
+        text += f", and {metric.show(row['worst'])} in the worst of {row['n_tests']} studies"
     if row["n_skipped"]:
         text += f"; {count_of(row['n_skipped'], 'study', 'studies')} could not be tested"
     yield text + "."
     added = results.tables.get("added_value")
     if added is not None and len(added := added[added["evaluator"] == evaluator].dropna(subset="gain")):
+        words = results.outcome.metric(results.outcome.discrimination_metric).words
         yield (
-            f"Added to the covariates, the panel changed the held-out {METRIC_WORDS[added['metric'].iloc[0]]} by "
+            f"Added to the covariates, the panel changed the held-out {words} by "
             f"{added['gain'].mean():+.2f} on average, a clear gain in {(added['low'] > 0).sum()} of "
             f"{count_of(len(added), 'test')}."
         )
@@ -129,7 +90,7 @@ def _of_inspect(results: Results) -> Iterator[str]:
 
 
 def _of_compare(results: Results) -> Iterator[str]:
-    board, metric = results["leaderboard"], results.about["metric"]
+    board, metric = results["leaderboard"], results.metric
     ranked = board.dropna(subset="rank")
     yield f"Compared {count_of(len(board), 'pipeline')} on the same folds of {_data(results)}."
     if ranked.empty:
@@ -137,8 +98,8 @@ def _of_compare(results: Results) -> Iterator[str]:
         return
     best, tied = ranked.iloc[0], ranked.loc[ranked["verdict"] == "cannot be told from the best", "pipeline"]
     yield (
-        f"The best was {best['pipeline']}, with a mean {METRIC_WORDS[metric]} of {show_value(metric, best['value'])} "
-        f"(95% interval {show_interval(metric, best['low'], best['high'])})."
+        f"The best was {best['pipeline']}, with a mean {metric.words} of {metric.show(best['value'])} "
+        f"(95% interval {metric.show_interval(best['low'], best['high'])})."
     )
     if len(tied):
         yield f"These data cannot tell it from {name_some(tied)}."
@@ -148,6 +109,6 @@ def _of_compare(results: Results) -> Iterator[str]:
     if nested:
         yield (
             f"The winner's figure flatters it, since it was picked for it. Picking the best within training and "
-            f"then testing gave {show_value(metric, nested['value'])} "
-            f"({show_interval(metric, nested['low'], nested['high'])})."
+            f"then testing gave {metric.show(nested['value'])} "
+            f"({metric.show_interval(nested['low'], nested['high'])})."
         )

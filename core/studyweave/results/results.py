@@ -1,41 +1,30 @@
 """The tables of one command. The terminal, the report and the files are all views of these."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import pandas as pd
-from attrs import field, frozen
+from attrs import Factory, frozen
 
-from studyweave.errors import Doubt
-
-if TYPE_CHECKING:
-    from studyweave.pipeline.model import Model
+from studyweave.data.collection import Tables
+from studyweave.evaluation.scoring import main_metric
+from studyweave.findings import Severity
+from studyweave.outcomes import Metric, Outcome
+from studyweave.pipeline.model import Model
+from studyweave.plugin.contracts import Method
 
 Command = Literal["run", "validate", "inspect", "compare"]
-Severity = Literal["serious", "caution", "note"]
-SEVERITIES: tuple[Severity, ...] = ("serious", "caution", "note")
-
-
-@frozen
-class Finding:
-    severity: Severity
-    topic: str
-    text: str
-
-
-def note_finding(topic: str, note: str) -> Finding:
-    """A note from reading or fitting, as a caution if it may point to a mistake."""
-    return Finding("caution" if isinstance(note, Doubt) else "note", topic, str(note))
 
 
 @frozen(eq=False, repr=False)
 class Results:
+    """What a command found."""
+
     command: Command
-    tables: dict[str, pd.DataFrame]  # each is written as NAME.tsv
-    about: dict[str, Any]  # run.json: options, seed, input checksums and versions
-    plot_data: dict[str, pd.DataFrame] = field(factory=dict)  # tables that only the figures need
+    tables: Tables
+    about: dict[str, Any]
+    plot_data: Tables = Factory(dict)
     model: Model | None = None
+    methods: tuple[Method, ...] = ()
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         return self.tables[name]
@@ -44,13 +33,22 @@ class Results:
         return f"<Results of {self.command}: {', '.join(self.tables)}>"
 
     def findings(self, *severities: Severity) -> list[str]:
+        """The texts of the findings of these severities."""
         table = self.tables["findings"]
         return list(table.loc[table["severity"].isin(severities), "text"])
 
+    @property
+    def outcome(self) -> Outcome:
+        """What the studies' panel predicts."""
+        return Outcome.named(self.about["outcome"], self.about["classes"])
 
-def findings_table(findings: list[Finding]) -> pd.DataFrame:
-    """Each finding once, the most serious first."""
-    ordered = sorted(dict.fromkeys(findings), key=lambda finding: SEVERITIES.index(finding.severity))
-    return pd.DataFrame(
-        [(f.severity, f.topic, f.text) for f in ordered], columns=["severity", "topic", "text"]
-    )
+    @property
+    def lead_evaluator(self) -> str | None:
+        """The evaluator whose figures are the headline: the first that is not optimistic, else the first."""
+        summary = self["summary"].sort_values("optimistic", kind="stable")
+        return None if summary.empty else str(summary["evaluator"].iloc[0])
+
+    @property
+    def metric(self) -> Metric:
+        """The metric of the headline, or of a comparison's ranking."""
+        return self.outcome.metric(self.about.get("metric") or main_metric(self["validation"], self.outcome))

@@ -1,1 +1,1 @@
-"""Measures of performance and their intervals, on plain arrays."""
+"""Statistics that core and the methods share."""

@@ -9,8 +9,6 @@ import numpy as np
 from studyweave.data.collection import Array
 from studyweave.stats.intervals import Estimate, count_patients, mean_of, share, with_interval
 
-CLASS_METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc")
-
 
 def class_metrics(
     truth: Array,
@@ -45,7 +43,7 @@ def class_metrics(
 
 
 def area_under_roc(is_case: Array, score: Array, patient: Array | None = None) -> Estimate:
-    """The Mann-Whitney area, with DeLong's variance."""
+    """The Mann-Whitney area, with the variance of DeLong et al. 1988."""
     influence = np.zeros(len(score))
     for side, sign in ((is_case, 1), (~is_case, -1)):
         own, others = sign * score[side], np.sort(sign * score[~side])

@@ -37,7 +37,7 @@ def clustered_variance(influence: Array, patient: Array | None) -> float:
 def with_interval(
     value: float, influence: Array, patient: Array | None, n: int, bounds: tuple[int, float]
 ) -> Estimate:
-    """Wilson's interval at the effective sample size, which is the count that would give this variance.
+    """Wilson's (1927) interval at the effective sample size, which is the count that would give this variance.
 
     `bounds` are the size to assume when the variance is zero, and the most that the size can be.
     """
@@ -64,7 +64,7 @@ def share(hits: Array, among: Array, patient: Array | None = None) -> Estimate:
 
 
 def combine_limits(values: Array, lows: Array, highs: Array) -> tuple[float, float, float]:
-    """The mean of independent estimates, with limits that keep their skew (Zou and Donner's MOVER)."""
+    """The mean of independent estimates, with limits that keep their skew (MOVER, Zou and Donner 2008)."""
     mean = float(values.mean())
     below, above = (float(np.sqrt(((values - limits) ** 2).sum())) / len(values) for limits in (lows, highs))
     return mean, mean - below, mean + above

@@ -11,15 +11,15 @@ _EVENTS_AT_A_TIME = 256
 
 
 def concordance(time: Array, event: Array, risk: Array, patient: Array | None = None) -> Estimate:
-    """Harrell's C with the infinitesimal jackknife's variance, which lifelines' index does not give."""
+    """Harrell's C (1982) with the infinitesimal jackknife's variance, which lifelines' index does not give."""
     n = len(time)
     pairs, agreeing = np.zeros(n), np.zeros(n)
     events = np.flatnonzero(event)
     for start in range(0, len(events), _EVENTS_AT_A_TIME):
         first = events[start : start + _EVENTS_AT_A_TIME]
         outlived = (time > time[first, None]) | ((time == time[first, None]) & ~event)
-        credit = outlived * (np.sign(risk[first, None] - risk) + 1) / 2
-        for totals, table in ((pairs, outlived), (agreeing, credit)):
+        agreement = outlived * (np.sign(risk[first, None] - risk) + 1) / 2
+        for totals, table in ((pairs, outlived), (agreeing, agreement)):
             totals[first] += table.sum(axis=1)
             totals += table.sum(axis=0)
     if not pairs.any():
@@ -30,8 +30,24 @@ def concordance(time: Array, event: Array, risk: Array, patient: Array | None = 
 
 
 def baseline_hazard(time: Array, event: Array, risk: Array) -> tuple[Array, Array]:
-    """Breslow's cumulative hazard at a risk of 0, at each distinct event time."""
+    """Breslow's (1972) cumulative hazard at a risk of 0, at each distinct event time."""
     times, deaths = np.unique(time[event], return_counts=True)
     order = np.argsort(time)
     at_risk = np.cumsum(np.exp(risk[order])[::-1])[::-1][np.searchsorted(time[order], times)]
     return times, np.cumsum(deaths / at_risk)
+
+
+def partial_log_losses(risk: Array, time: Array, event: Array, unit: Array, factors: Array) -> Array:
+    """Breslow's partial log loss of each multiple of the risks in each unit.
+
+    It is measured from that of equal risks, and per event in the average unit.
+    """
+    losses = np.empty((len(factors), unit.max() + 1))
+    for own in range(losses.shape[1]):
+        rows = np.flatnonzero(unit == own)
+        rows = rows[np.argsort(-time[rows])]
+        at_risk = np.searchsorted(-time[rows], -time[rows], "right")
+        scaled = np.outer(factors, risk[rows])
+        rivals = np.logaddexp.accumulate(scaled, axis=1)[:, at_risk - 1] - np.log(at_risk)
+        losses[:, own] = (rivals - scaled)[:, event[rows]].sum(axis=1)
+    return np.asarray(losses * losses.shape[1] / event.sum())

@@ -51,10 +51,6 @@ def plain(name: str) -> str:
     return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def file_stem(source: object) -> str:
     return Path(str(source)).name.split(".")[0] or "sample"
 

@@ -15,16 +15,19 @@ import pandas as pd
 
 from studyweave.data.collection import Array, Collection, gene_names, matrix
 from studyweave.errors import StudyweaveError
+from studyweave.evaluation.evaluator import Evaluator
 from studyweave.evaluation.experiment import Experiment
+from studyweave.evaluation.fold_runs import run_fold
+from studyweave.outcomes import Outcome
 from studyweave.pipeline.folds import held_out_studies
 from studyweave.pipeline.model_file import load_model, write_model
 from studyweave.pipeline.recipe import Choices, build_recipe
-from studyweave.pipeline.stage import Stage
-from studyweave.plugin.contracts import Evaluator, Method, Reader, Role, Step
+from studyweave.pipeline.workspace import Workspace
+from studyweave.plugin.contracts import Method, Reader, Role, Step
 from studyweave.plugin.options import configure, options_of
 from studyweave.tables.opening import open_bytes
-from studyweave.testing.harness import ConformanceError, alike, require, sample_studies
-from studyweave.testing.steps import check_step
+from studyweave.testing.harness import SAMPLE_OUTCOMES, ConformanceError, alike, require, sample_studies
+from studyweave.testing.steps import check_declared, check_step
 
 _HEAD_BYTES = 65_536
 
@@ -41,7 +44,7 @@ def check_method(method: Method, example: str | Path | None = None, role: Role =
         ) from error
     require(rebuilt == method, method, "saving", "its options change when they are saved as JSON.")
     if isinstance(method, Step):
-        for outcome in method.outcomes:
+        for outcome in filter(method.suits, SAMPLE_OUTCOMES):
             for n_classes in (2, 3) if outcome == "classes" else (2,):
                 check_step(method, outcome, n_classes)
     elif isinstance(method, Evaluator):
@@ -55,13 +58,14 @@ def check_recipe(
     recipe: str | Path, options: Mapping[str, object] | None = None, survival: bool = False
 ) -> None:
     """Raise `ConformanceError` if held-out outcomes, saving or the job count change a recipe's predictions."""
-    studies = sample_studies("survival" if survival else "classes")
-    built = build_recipe(
-        Choices(recipe, options=options or {}, max_genes=6), "survival" if survival else "classes"
+    outcome = "survival" if survival else "classes"
+    studies, built = (
+        sample_studies(outcome),
+        build_recipe(Choices(recipe, options=options or {}, max_genes=6), outcome),
     )
     fold = held_out_studies(studies)[-1]
-    model = Experiment(Stage.of(studies), built).train(fold).model
-    other = Experiment(Stage.of(_shuffled(studies, fold.test)), built, jobs=2).train(fold).model
+    model = Experiment(Workspace(studies), built).train(fold).model
+    other = Experiment(Workspace(_shuffled(studies, fold.test)), built, jobs=2).train(fold).model
     new = pd.DataFrame(matrix(studies)[fold.test], columns=gene_names(studies))
     scales = studies["scale"].values[fold.test]
     with tempfile.TemporaryDirectory() as folder:
@@ -81,14 +85,14 @@ def check_recipe(
 def _shuffled(studies: Collection, rows: Array) -> Collection:
     order = np.arange(studies.sizes["sample"])
     order[rows] = np.random.default_rng(0).permutation(rows)
-    outcomes = [name for name in ("label", "time", "event") if name in studies.variables]
+    outcomes = Outcome.of(studies).columns
     return studies.assign_coords({name: ("sample", studies[name].values[order]) for name in outcomes})
 
 
 def _check_evaluator(evaluator: Evaluator) -> None:
-    outcome = evaluator.outcomes[0]
+    outcome = next(filter(evaluator.suits, SAMPLE_OUTCOMES))
     studies, recipe = sample_studies(outcome), build_recipe(Choices(genes=4), outcome)
-    frame = Stage.of(studies).frame
+    frame = Workspace(studies).samples
     folds = evaluator.folds(frame.copy(deep=True), 0)
     require(folds, evaluator, "output", "it gave no folds.")
     require(
@@ -98,7 +102,7 @@ def _check_evaluator(evaluator: Evaluator) -> None:
         "one seed gave two sets of folds.",
     )
     require(
-        frame.identical(Stage.of(sample_studies(outcome)).frame),
+        frame.identical(Workspace(sample_studies(outcome)).samples),
         evaluator,
         "inputs untouched",
         "it changed the collection.",
@@ -110,7 +114,8 @@ def _check_evaluator(evaluator: Evaluator) -> None:
         require(is_apart, evaluator, "need", "a fold tests on training samples. Declare optimistic = True.")
 
     def predictions(collection: Collection) -> pd.DataFrame:
-        tables = Experiment(Stage.of(collection), recipe).run_fold(evaluator, folds[0])
+        tables = run_fold(evaluator, Experiment(Workspace(collection), recipe), folds[0])
+        check_declared(evaluator, tables)
         return tables.get("predictions", pd.DataFrame())
 
     first = predictions(studies)

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from studyweave.data.collection import Collection, Outcome, Scale, matrix, with_values
+from studyweave.data.collection import Collection, Scale, matrix, with_values
 from studyweave.data.scale import convert
 from studyweave.plugin.contracts import Method
 from studyweave.workflows.simulation import simulate
 
 T = TypeVar("T")
+
+SAMPLE_OUTCOMES = ("classes", "survival", "none")  # those that `sample_studies` can make
 
 
 class ConformanceError(AssertionError):
@@ -31,7 +33,7 @@ def require(holds: object, method: Method, check: str, detail: str) -> None:
         raise ConformanceError(method.name, check, detail)
 
 
-def sample_studies(outcome: Outcome, scale: Scale | None = None, n_classes: int = 2) -> Collection:
+def sample_studies(outcome: str, scale: Scale | None = None, n_classes: int = 2) -> Collection:
     """Three small studies with strong markers and unlike class mixes."""
     collection = simulate(
         3,

@@ -14,8 +14,7 @@ import xarray as xr
 from studyweave.data.collection import (
     Array,
     Collection,
-    Outcome,
-    class_names,
+    Tables,
     gene_names,
     matrix,
     study_rows,
@@ -23,15 +22,16 @@ from studyweave.data.collection import (
     with_values,
     without_outcomes,
 )
+from studyweave.outcomes import Outcome
 from studyweave.pipeline.model_file import read_states, write_states
-from studyweave.plugin.contracts import Context, Predictor, Selector, State, Step, Transform
+from studyweave.plugin.contracts import Context, Method, Predictor, Selector, State, Step, Transform
 from studyweave.testing.harness import ConformanceError, alike, require, sample_studies, untouched, with_gaps
 
 _PANEL_SIZE = 6
 _ROUNDING = 1e-7
 
 
-def check_step(step: Step, outcome: Outcome, n_classes: int) -> None:
+def check_step(step: Step, outcome: str, n_classes: int) -> None:
     studies = sample_studies(outcome, step.scale, n_classes)
     if isinstance(step, Predictor):
         markers = np.argsort(-_association(studies))[:_PANEL_SIZE]
@@ -42,6 +42,14 @@ def check_step(step: Step, outcome: Outcome, n_classes: int) -> None:
         _check_selector(step, training)
     elif isinstance(step, Transform | Predictor) and step.needs != "labels":
         _check_fit_and_apply(step, training, new)
+
+
+def check_declared(method: Method, tables: Tables) -> None:
+    for declared in (declared for declared in method.tables if declared.name in tables):
+        lacking = set(declared.columns).difference(tables[declared.name])
+        require(
+            not lacking, method, "output", f"its table {declared.name} lacks the columns {sorted(lacking)}."
+        )
 
 
 def _association(studies: Collection) -> Array:
@@ -71,6 +79,7 @@ def _check_selector(selector: Selector, training: Collection) -> None:
     select = _fitter(selector, selector.select)
     selection = select(training)
     table = selection.genes
+    check_declared(selector, selection.tables)
     is_ranking = {"gene", "score"} <= set(table) and sorted(table["gene"]) == sorted(gene_names(training))
     require(is_ranking, selector, "output", "its table needs `gene` and `score`, and each gene exactly once.")
     if "p_value" in table:
@@ -143,10 +152,9 @@ def _check_fit_and_apply(step: Transform | Predictor, training: Collection, new:
 def _check_output(step: Step, result: Array, training: Collection, new: Collection) -> None:
     require(np.isfinite(result).all(), step, "output", "complete data gave values that are not finite.")
     if isinstance(step, Predictor):
-        n_samples, has_classes = new.sizes["sample"], "label" in training.variables
-        shape = (n_samples, len(class_names(training))) if has_classes else (n_samples,)
+        shape = Outcome.of(training).score_shape(new.sizes["sample"])
         require(result.shape == shape, step, "output", f"apply must return the shape {shape}.")
-        are_probabilities = not has_classes or ((result >= 0).all() and np.allclose(result.sum(axis=1), 1))
+        are_probabilities = result.ndim == 1 or ((result >= 0).all() and np.allclose(result.sum(axis=1), 1))
         require(are_probabilities, step, "output", "each sample's probabilities must sum to 1.")
 
 

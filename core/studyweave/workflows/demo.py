@@ -6,9 +6,11 @@ from pathlib import Path
 
 from attrs import evolve
 
+from studyweave.plugin.registry import registry
 from studyweave.results.results import Results
-from studyweave.workflows.common import check_out, save
+from studyweave.workflows.preparation import DEFAULT_EVALUATOR
 from studyweave.workflows.run import run
+from studyweave.workflows.saving import check_out, save
 from studyweave.workflows.simulation import simulate
 
 
@@ -16,8 +18,10 @@ def demo(out: str | Path | None = None, *, seed: int = 0, jobs: int | None = Non
     """Find the markers planted in four simulated studies. The studies are written to `out`/simulated."""
     check_out(out, "run")
     simulation = simulate(4, (80, 60, 50, 70), disease_share=(0.5, 0.75, 0.3, 0.6), effect=1.4, seed=seed)
+    built_in = (entry.provided for entry in registry().of_kind("evaluator") if entry.package == "studyweave")
+    across_studies = [test.name for test in built_in if test.only_refits() and test.min_studies > 1]
     results = run(
-        simulation.collection, evaluators=["leave-one-study-out", "cross-study"], seed=seed, jobs=jobs
+        simulation.collection, evaluators=[DEFAULT_EVALUATOR, *across_studies], seed=seed, jobs=jobs
     )
     panel = results["panel"].assign(planted=results["panel"]["gene"].isin(simulation.markers))
     about = results.about | {"planted_markers": list(simulation.markers)}

@@ -13,14 +13,15 @@ from attrs import frozen
 from studyweave.data.collection import (
     Array,
     Collection,
+    class_names,
     gene_names,
     matrix,
-    outcome_of,
     sample_sheet,
     study_rows,
 )
 from studyweave.errors import StudyweaveError
 from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study, build_collection
+from studyweave.outcomes import Outcome
 from studyweave.results.files import publish
 from studyweave.tables.write import write_table
 
@@ -43,10 +44,9 @@ class Simulation:
     def write_into(self, folder: Path) -> None:
         collection = self.collection
         lines = ["# Simulated studies. No real patient or gene is in them."]
-        if outcome_of(collection) == "survival":
-            lines += ['time = "time"', 'event = "event"']
-        else:
-            lines += ['label = "class"', f"classes = {json.dumps(collection.attrs['classes'])}"]
+        lines += [f'{key} = "{"class" if key == "label" else key}"' for key in Outcome.of(collection).columns]
+        if classes := class_names(collection):
+            lines.append(f"classes = {json.dumps(classes)}")
         for listed, (name, rows) in zip(
             collection["measured"].values, study_rows(collection).items(), strict=True
         ):
@@ -132,7 +132,7 @@ def simulate(
         ids = [f"{name}-{sample:0{len(str(size))}}" for sample in range(1, size + 1)]
         frame = pd.DataFrame((np.exp2(values) if is_linear else values)[:, listed], ids, genes[listed])
         text = pd.DataFrame(sheet).astype(str)
-        studies.append(Study(name, frame, "linear" if is_linear else "log2", sheet=text, **outcome))
+        studies.append(Study(name, frame, "linear" if is_linear else "log2", outcome, sheet=text))
     return Simulation(
         build_collection(studies, classes).assign_attrs(simulated=True), tuple(sorted(genes[markers]))
     )

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import numpy as np
-from attrs import evolve
+from attrs import frozen
 
-from studyweave.data.collection import gene_names, study_rows
+from studyweave.data.collection import Collection
 from studyweave.errors import StudyweaveError, UnsuitableDataError, name_some
 from studyweave.evaluation.experiment import Experiment
+from studyweave.findings import Findings
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.loading.new_samples import load_new_samples
-from studyweave.pipeline.folds import study_fold
-from studyweave.results.results import Finding
+from studyweave.pipeline.folds import all_studies
+from studyweave.pipeline.recipe import Recipe
+from studyweave.pipeline.workspace import Workspace
 
 # A list this short that holds this much of the studies' own best genes is no platform's catalogue.
 _MOST_GENES_OF_A_SHORTLIST = 1000
@@ -21,49 +22,39 @@ _MOST_SHARE_OF_A_SHORTLIST = 0.25
 _BEST_GENES = 15
 _TELLING_SHARE_OF_THE_BEST = 0.5
 
-CHOSEN_BY_LABELS = Finding(
-    "caution",
-    "validation",
-    "The target lists few genes, among them many of those that these studies rank best, so it may have been "
-    "chosen with their labels. Validating on it would be optimistic, so the folds chose from all genes.",
-)
+
+@frozen
+class Target:
+    file: str | Path | None
+    probes: str | Path | None
+    gene: str | None
+
+    def restrict(self, loaded: LoadedStudies, findings: Findings) -> Collection:
+        """Keep only the genes that the file lists. Its values, and so its scale, do not matter."""
+        if self.file is None:
+            return loaded.collection
+        genes = loaded.collection.indexes["gene"]
+        new = load_new_samples(self.file, self.probes, self.gene, "linear", loaded.conventions, genes).values
+        if not genes.isin(new.columns).any():
+            raise StudyweaveError(
+                f"{self.file} shares no genes with the studies: it has {name_some(new.columns[:3])}, and they "
+                f"have {name_some(genes[:3])}. If its rows are probes, give a probe table with --target-probes."
+            )
+        has_values = genes.isin(new.columns[new.notna().any()])
+        kept = has_values if has_values.any() else genes.isin(new.columns)
+        name = Path(self.file).name
+        findings.note(f"Only the {kept.sum():,} of {len(genes):,} genes that {name} also measures are used.")
+        return loaded.collection.isel(gene=kept)
 
 
-def restrict_to_target(
-    loaded: LoadedStudies, target: str | Path | None, probes: str | Path | None, gene: str | None
-) -> LoadedStudies:
-    """Keep only the genes that the target file lists. Its values, and so its scale, do not matter."""
-    if target is None:
-        return loaded
-    genes = gene_names(loaded.collection)
-    new = load_new_samples(
-        target, probes=probes, gene=gene, scale="linear", conventions=loaded.conventions, known_genes=genes
-    )
-    kept = loaded.collection.indexes["gene"].isin(new.values.columns)
-    if not kept.any():
-        raise StudyweaveError(
-            f"{target} shares no genes with the studies: it has {name_some(new.values.columns[:3])}, and they "
-            f"have {name_some(genes[:3])}. If its rows are probes, give a probe table with --target-probes."
-        )
-    has_values = loaded.collection.indexes["gene"].isin(new.values.columns[new.values.notna().any()])
-    kept = has_values if has_values.any() else kept
-    note = f"Only the {kept.sum():,} of {len(genes):,} genes that {Path(target).name} also measures are used."
-    return evolve(
-        loaded, collection=loaded.collection.isel(gene=np.flatnonzero(kept)), notes=(*loaded.notes, note)
-    )
-
-
-def may_reflect_labels(targeted: LoadedStudies, unrestricted: Experiment) -> bool:
+def may_reflect_labels(targeted: Collection, whole: Collection, recipe: Recipe, seed: int, jobs: int) -> bool:
     """Whether the target looks like an earlier panel from these studies, which would carry their labels into folds."""
-    kept, everything = targeted.collection.indexes["gene"], unrestricted.collection
-    if len(kept) > min(_MOST_GENES_OF_A_SHORTLIST, _MOST_SHARE_OF_A_SHORTLIST * everything.sizes["gene"]):
+    kept = targeted.indexes["gene"]
+    if len(kept) > min(_MOST_GENES_OF_A_SHORTLIST, _MOST_SHARE_OF_A_SHORTLIST * whole.sizes["gene"]):
         return False
     size = min(_BEST_GENES, len(kept))
     try:
-        ranking = evolve(unrestricted, notes=[]).rank(
-            study_fold(everything, list(study_rows(everything)), []), size
-        )
+        best = Experiment(Workspace(whole), recipe, seed, jobs).rank(all_studies(whole), size).top(size)
     except UnsuitableDataError:
         return False
-    best = ranking.top(size)
     return bool(kept.isin(best).sum() >= _TELLING_SHARE_OF_THE_BEST * len(best))

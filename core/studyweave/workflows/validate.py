@@ -9,23 +9,31 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
-from studyweave.data.collection import Collection, gene_names, matrix, outcome_of, study_rows
-from studyweave.diagnostics.checks import outcome_counts, study_table
+from studyweave.data.collection import Collection, gene_names, matrix, study_rows
+from studyweave.diagnostics.checks import stratum_counts
 from studyweave.diagnostics.novelty import seen_in_training
 from studyweave.errors import StudyweaveError, name_some
+from studyweave.evaluation.evaluator import Evaluator
 from studyweave.evaluation.experiment import with_truth
+from studyweave.evaluation.fold_runs import with_first_column
+from studyweave.evaluation.scoring import called
 from studyweave.evaluation.stability import effects_by_study
+from studyweave.outcomes import Outcome
 from studyweave.pipeline.folds import Fold
 from studyweave.pipeline.model import Model
 from studyweave.pipeline.model_file import load_model
 from studyweave.pipeline.recipe import Rules
 from studyweave.plugin.options import configure
-from studyweave.results.results import Finding, Results, findings_table
-from studyweave.workflows.common import Studies, check_out, loading_findings, open_studies, record, save
-from studyweave.workflows.predict import call_and_flag, check_scale_can_be_inferred, notes_on_calls
-from studyweave.workflows.scoring import curve_columns, score_tests
+from studyweave.results.results import Results
+from studyweave.workflows.performance import curve_columns, performance_tables
+from studyweave.workflows.predict import call_study
+from studyweave.workflows.preparation import Studies, prepare
+from studyweave.workflows.saving import check_out, save
 
-_EVALUATOR = "external"
+
+class _External(Evaluator):
+    name = "external"
+    tested_on = "On these studies"
 
 
 def validate(
@@ -41,72 +49,51 @@ def validate(
     model = model if isinstance(model, Model) else load_model(model)
     if prevalence is not None:
         if not model.classes:
-            raise StudyweaveError("A prevalence applies to classes, not to survival.")
+            raise StudyweaveError(f"A prevalence applies to classes, not to {model.outcome.name}.")
         configure(Rules, {"prevalence": prevalence}, "validate")
         model = evolve(model, decision=evolve(model.decision, prevalence=prevalence))
-    loaded = evolve(open_studies(studies, model=model), covariates=())
-    collection = _with_model_classes(loaded.collection, model)
-    findings = loading_findings(loaded)
-    inferred = {row["study"] for row in loaded.studies.to_dict("records") if row.get("scale_inferred")}
-    parts, optimistic = [], []
+    prepared = prepare(studies, checks=False, model=model)
+    collection, findings = _with_model_classes(prepared.collection, model), prepared.findings
+    prepared = evolve(prepared, collection=collection, loaded=evolve(prepared.loaded, covariates=()))
+    is_inferred, parts = prepared.loaded.studies.set_index("study")["scale_inferred"], []
     for listed, (study, rows) in zip(
         collection["measured"].values, study_rows(collection).items(), strict=True
     ):
-        ids, source = collection["sample"].values[rows], f"Study {study!r}"
+        ids, scales = collection["sample"].values[rows], collection["scale"].values[rows]
         values = pd.DataFrame(matrix(collection)[rows][:, listed], ids, gene_names(collection)[listed])
-        new = model.stage_of(values, collection["scale"].values[rows], source)
-        if study in inferred:
-            check_scale_can_be_inferred(model, int(listed.sum()), source)
-        fold = Fold(np.arange(0), np.arange(rows.start, rows.stop), "model")
-        parts.append(with_truth(call_and_flag(model, new), collection, fold, len(model.panel)))
-        notes = notes_on_calls(model, parts[-1], values.columns, source)
-        findings += [Finding("caution", "method", text) for text in notes]
-        if repeated := int(seen_in_training(model, new).sum()):
-            text = f"{repeated} samples of {study} were in the model's training data, so its figures are optimistic."
-            findings.append(Finding("serious", "shared patients", text))
-            optimistic = [_EVALUATOR]
-    predictions = pd.concat(parts, ignore_index=True)
-    predictions.insert(0, "evaluator", _EVALUATOR)
-    is_called = predictions["predicted" if model.classes else "risk"].notna()
-    if not is_called.any():
-        raise StudyweaveError("No sample has enough of the panel for a call, so there is nothing to score.")
-    if not is_called.all():
-        text = (
-            f"{(~is_called).sum()} of {len(is_called)} samples got no call, as too little of the panel was detected. "
-            f"The figures leave them out: {name_some(predictions.loc[~is_called, 'sample'])}."
+        calls, new = call_study(
+            model, values, scales, f"Study {study!r}", is_inferred[study], findings.on("method")
         )
-        findings.append(Finding("serious", "samples", text))
-    columns = curve_columns(loaded, curves_by)
-    tables = score_tests(
-        {"predictions": predictions[is_called]},
-        loaded,
-        optimistic,
-        model.decision.prevalence,
-        columns,
-        findings,
-        model.classes,
+        if n_seen := int(seen_in_training(model, new).sum()):
+            findings.on("shared patients").serious(
+                f"{n_seen} samples of {study} were in the model's training data, so its figures are optimistic."
+            )
+        fold = Fold(np.arange(0), np.arange(rows.start, rows.stop), "model")
+        parts.append(with_truth(calls, collection, fold, len(model.panel)).assign(optimistic=n_seen > 0))
+    found = with_first_column(
+        {"predictions": pd.concat(parts, ignore_index=True)}, "evaluator", _External.name
     )
-    tables |= {"panel": pd.DataFrame({"gene": model.panel}), "studies": study_table(loaded)}
+    if called(found["predictions"], model.outcome).empty:
+        raise StudyweaveError("No sample has enough of the panel for a call, so there is nothing to score.")
+
+    tables = performance_tables(
+        found, prepared, model.decision.prevalence, curve_columns(collection, curves_by)
+    )
+    tables |= {"panel": pd.DataFrame({"gene": model.panel}), "studies": prepared.loaded.studies}
     panel = collection[["expression"]].reindex(gene=list(model.panel))
-    tables |= {"classes": outcome_counts(collection), "effects": effects_by_study(panel)}
-    about = record(
-        evolve(loaded, collection=collection),
-        recipe=model.about.get("recipe"),
-        trained_on=model.about.get("studies", []),
-        needs=model.needs,
-        prevalence=model.decision.prevalence,
-    )
-    return save(Results("validate", tables | {"findings": findings_table(findings)}, about), out)
+    tables |= {"classes": stratum_counts(collection), "effects": effects_by_study(panel)}
+    details = {"recipe": model.about.get("recipe"), "trained_on": model.about.get("studies", [])}
+    details |= {"needs": model.needs, "prevalence": model.decision.prevalence}
+    return save(prepared.results("validate", tables, details, methods=(_External(),)), out)
 
 
 def _with_model_classes(collection: Collection, model: Model) -> Collection:
-    if outcome_of(collection) != model.outcome:
+    outcome = Outcome.of(collection)
+    if outcome.name != model.outcome.name:
         raise StudyweaveError(
-            f"The model predicts {model.outcome}, and the studies have {outcome_of(collection)}."
+            f"The model predicts {model.outcome.name}, and the studies have {outcome.name}."
         )
-    if not model.classes:
-        return collection
-    unknown = [name for name in collection.attrs["classes"] if name not in model.classes]
+    unknown = [name for name in outcome.classes if name not in model.classes]
     if unknown:
         raise StudyweaveError(
             f"The studies have the classes {name_some(unknown)}, and the model knows only {name_some(model.classes)}. "

@@ -9,13 +9,17 @@ import numpy as np
 from attrs import frozen
 
 from studyweave import api
+from studyweave_methods.sections import COMBINED, LEFT_OUT
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-_COMBINED = "combined"
-_LEFT_OUT = "left out"
+_LAYOUT = api.ResultTable(
+    "as_published",
+    "Jiang's Tables 1 and 2, with a column of errors for each test within or across studies.",
+    {"n_genes": "The size of the nested panel", "genes_added": "The genes that it adds to the last"},
+)
 
 
 @frozen
@@ -29,9 +33,10 @@ class AsPublished(api.Evaluator):
 
     name = "as-published"
     optimistic = True
+    tables = (_LAYOUT,)
 
     def folds(self, collection: api.Collection, seed: int) -> list[api.Fold]:
-        return [api.study_fold(collection, list(api.study_rows(collection)), [])]
+        return [api.all_studies(collection)]
 
     def evaluate(self, experiment: api.Experiment, fold: api.Fold) -> api.Tables:
         import pandas as pd
@@ -53,7 +58,12 @@ class AsPublished(api.Evaluator):
         predictions = pd.concat(tests, ignore_index=True)
         if "truth" not in predictions:
             return {"predictions": predictions}
-        return {"predictions": predictions, "as_published": _paper_layout(predictions, panel)}
+        return {"predictions": predictions, _LAYOUT.name: _paper_layout(predictions, panel)}
+
+    def report_section(self) -> api.Section:
+        from studyweave_methods.sections import figures, tables
+
+        return api.Section("Further tests", [figures.train_by_test, tables.paper_layout])
 
 
 def left_out_tests(
@@ -61,14 +71,14 @@ def left_out_tests(
 ) -> Iterator[pd.DataFrame]:
     """The predictor's own out-of-bag or leave-one-out results, in each study and in all combined."""
     spans = {name: np.arange(span.start, span.stop) for name, span in api.study_rows(prepared).items()}
-    for name, own in (spans | {_COMBINED: np.arange(len(rows))} if len(spans) > 1 else spans).items():
+    for name, own in (spans | {COMBINED: np.arange(len(rows))} if len(spans) > 1 else spans).items():
         training = api.take_samples(prepared, own)
         if _can_train(training):
             scores = experiment.recipe.predictor.apply_left_out(training, experiment.context(training))
             if scores is not None:
                 fold = api.Fold(rows[own], rows[own], name)
-                table = experiment.tabulate(scores, _classes(training), fold, prepared.sizes["gene"])
-                yield table.assign(study=name, setting=_LEFT_OUT, chosen=False)
+                table = experiment.tabulate(scores, api.class_names(training), fold, prepared.sizes["gene"])
+                yield table.assign(study=name, setting=LEFT_OUT, chosen=False)
 
 
 def _across_studies(experiment: api.Experiment, prepared: api.Collection) -> Iterator[pd.DataFrame]:
@@ -80,23 +90,19 @@ def _across_studies(experiment: api.Experiment, prepared: api.Collection) -> Ite
         state = predictor.fit(training, experiment.context(training))
         for fold in (api.study_fold(prepared, [train], [test]) for test in studies if test != train):
             scores = predictor.apply(state, api.without_outcomes(prepared.isel(sample=fold.test)))
-            yield experiment.tabulate(scores, _classes(training), fold, prepared.sizes["gene"])
-
-
-def _classes(training: api.Collection) -> list[str]:
-    return api.class_names(training) if api.outcome_of(training) == "classes" else []
+            yield experiment.tabulate(scores, api.class_names(training), fold, prepared.sizes["gene"])
 
 
 def _can_train(training: api.Collection) -> bool:
-    return (
-        len(_classes(training)) > 1
-        if api.outcome_of(training) == "classes"
-        else bool(training["event"].sum() > 1)
-    )
+    try:
+        api.Outcome.of(training).check_training(training)
+    except api.UnsuitableDataError:
+        return False
+    return True
 
 
 def _paper_layout(predictions: pd.DataFrame, panel: list[str]) -> pd.DataFrame:
-    is_within = predictions["setting"] == _LEFT_OUT
+    is_within = predictions["setting"] == LEFT_OUT
     test = ("errors within " + predictions["train"]).where(
         is_within, "errors " + predictions["train"] + " to " + predictions["study"]
     )

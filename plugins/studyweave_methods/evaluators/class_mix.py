@@ -7,6 +7,7 @@ from attrs import evolve, frozen
 from attrs.validators import and_, deep_iterable, ge, le, min_len
 
 from studyweave import api
+from studyweave_methods.sections import DISEASE_SHARE
 
 
 @frozen
@@ -19,6 +20,8 @@ class ClassMix(api.Evaluator):
     name = "class-mix"
     outcomes = ("classes",)
     min_studies = 2
+    offers = "accuracy in cohorts with another class mix"
+    offered_in = ("run", "compare")
     shares: tuple[float, ...] = api.option(
         (0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0),
         "Shares of the cohort outside the reference class.",
@@ -41,10 +44,15 @@ class ClassMix(api.Evaluator):
                 cohort = _draw(fold.test[is_case], fold.test[~is_case], share, rng)
                 if len(cohort) >= max(step.min_cohort for step in model.steps):
                     (test,) = experiment.predict([model], evolve(fold, test=cohort, repeat=repeat))
-                    tests.append(test.assign(setting=f"disease share {share:g}", chosen=False))
+                    tests.append(test.assign(setting=f"{DISEASE_SHARE}{share:g}", chosen=False))
         if not tests:
             raise api.UnsuitableDataError("The study is too small for a cohort at any of the shares.")
         return {"predictions": pd.concat(tests, ignore_index=True)}
+
+    def report_section(self) -> api.Section:
+        from studyweave_methods.sections import figures
+
+        return api.Section("Further tests", [figures.class_mix])
 
 
 def _draw(cases: api.Array, controls: api.Array, share: float, rng: np.random.Generator) -> api.Array:

@@ -1,34 +1,46 @@
 """Evaluators that refit the whole recipe, panel size included, without the test samples."""
 
+from __future__ import annotations
+
 from attrs import frozen
 from attrs.validators import ge
 
 from studyweave import api
 
 
+class _AcrossStudies(api.Evaluator):
+    min_studies = 2
+
+    def report_section(self) -> api.Section:
+        from studyweave_methods.sections import figures
+
+        return api.Section("Further tests", [figures.train_by_test])
+
+
 @frozen
-class LeaveOneStudyOut(api.Evaluator):
+class LeaveOneStudyOut(_AcrossStudies):
     """Train on all studies but one and test on that one, for each study in turn.
 
     The closest estimate of how the final model will do in another lab.
     """
 
     name = "leave-one-study-out"
-    min_studies = 2
+    tested_on = "On studies left out of training"
 
     def folds(self, collection: api.Collection, seed: int) -> list[api.Fold]:
         return api.held_out_studies(collection)
 
 
 @frozen
-class CrossStudy(api.Evaluator):
+class CrossStudy(_AcrossStudies):
     """Train on each study alone and test on each other one.
 
     Shows which studies transfer to which. It understates a model fitted on all of them.
     """
 
     name = "cross-study"
-    min_studies = 2
+    tested_on = "Trained on one study and tested on another"
+    offers = "the matrix of training study by test study"
 
     def folds(self, collection: api.Collection, seed: int) -> list[api.Fold]:
         return study_pairs(collection)
@@ -42,6 +54,7 @@ class CrossValidation(api.Evaluator):
     """
 
     name = "cross-validation"
+    tested_on = "In cross-validation within the same studies"
     n_folds: int = api.option(5, "Number of folds.", ge(2))
     repeats: int = api.option(1, "How often to deal the folds anew.", ge(1))
 

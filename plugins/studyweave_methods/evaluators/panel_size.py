@@ -29,6 +29,7 @@ class PanelSize(api.Evaluator):
     """
 
     name = "panel-size"
+    offers = "held-out error against panel size, and box plots of it"
     sizes: tuple[int, ...] = api.option(
         (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100), "Panel sizes to test.", deep_iterable(ge(1), min_len(1))
     )
@@ -44,7 +45,7 @@ class PanelSize(api.Evaluator):
             tests = (
                 study_pairs(collection) if self.design == "cross-study" else api.held_out_studies(collection)
             )
-        return [*tests, api.study_fold(collection, studies, [])]
+        return [*tests, api.all_studies(collection)]
 
     def evaluate(self, experiment: api.Experiment, fold: api.Fold) -> api.Tables:
         import pandas as pd
@@ -70,6 +71,11 @@ class PanelSize(api.Evaluator):
             tests += [test.assign(repeat=repeat, chosen=False) for test in found]
         return {"predictions": pd.concat(tests, ignore_index=True)} if tests else {}
 
+    def report_section(self) -> api.Section:
+        from studyweave.report import figures
+
+        return api.Section("Further tests", [figures.accuracy_boxes])
+
     def _orders(self, ranking: api.Ranking, seed: int) -> list[list[str]]:
         return [ranking.top(max(self.sizes))]
 
@@ -79,6 +85,7 @@ class RandomGenes(PanelSize):
     """The panel-size experiment with genes drawn at random: the baseline that a selector must beat."""
 
     name = "random-genes"
+    offers = "held-out results of panels of random genes"
     repeats: int = api.option(10, "Random gene sets of each size. The paper drew 500.", ge(1))
 
     def _orders(self, ranking: api.Ranking, seed: int) -> list[list[str]]:

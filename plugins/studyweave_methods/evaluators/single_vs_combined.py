@@ -8,9 +8,16 @@ from attrs import frozen
 
 from studyweave import api
 from studyweave_methods.evaluators.held_out import study_pairs
+from studyweave_methods.sections import COMBINED, SINGLE
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_GENES = api.ResultTable(
+    "combination_genes",
+    "The panel from all studies, with a column for each gene's rank in each study alone.",
+    {"gene": "The gene", "rank": "Its rank", "only_in_combination": "Whether no single study's panel has it"},
+)
 
 
 @frozen
@@ -23,20 +30,28 @@ class SingleVsCombined(api.Evaluator):
 
     name = "single-vs-combined"
     min_studies = 2
+    offers = "single training studies against their combination"
+    tables = (_GENES,)
 
     def folds(self, collection: api.Collection, seed: int) -> list[api.Fold]:
         studies = list(api.study_rows(collection))
         combined = api.held_out_studies(collection) if len(studies) > 2 else []
-        return [*study_pairs(collection), *combined, api.study_fold(collection, studies, [])]
+        return [*study_pairs(collection), *combined, api.all_studies(collection)]
 
     def evaluate(self, experiment: api.Experiment, fold: api.Fold) -> api.Tables:
         if not len(fold.test):
-            return {"combination_genes": _combination_genes(experiment, fold)}
+            return {_GENES.name: _combination_genes(experiment, fold)}
         (predictions,) = experiment.predict([experiment.train(fold).model], fold)
         is_single = len(set(experiment.collection["study"].values[fold.train])) == 1
-        return {
-            "predictions": predictions.assign(setting="single" if is_single else "combined", chosen=False)
-        }
+        return {"predictions": predictions.assign(setting=SINGLE if is_single else COMBINED, chosen=False)}
+
+    def report_section(self) -> api.Section:
+        from studyweave_methods.sections import figures, tables
+
+        return api.Section(
+            "Further tests",
+            [figures.train_by_test, figures.single_against_combined, tables.combination_genes],
+        )
 
 
 def _combination_genes(experiment: api.Experiment, everything: api.Fold) -> pd.DataFrame:

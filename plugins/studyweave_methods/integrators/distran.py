@@ -64,7 +64,7 @@ class DisTran(api.Integrator):
         study = training["study"].values
         sizes = Counter(study)
         suitable = set(sizes)
-        if self.variant == "reference-class" and api.outcome_of(training) == "classes":
+        if self.variant == "reference-class" and api.class_names(training):
             control = api.class_names(training)[0]
             suitable = set(study[training["label"].values == control])
             if self.reference in sizes.keys() - suitable:
@@ -78,7 +78,7 @@ class DisTran(api.Integrator):
 def _profile(study: api.Collection, variant: str) -> tuple[api.Array, str]:
     """The sorted reference values, and their scale."""
     groups = [np.ones(study.sizes["sample"], bool)]
-    if api.outcome_of(study) == "classes" and variant in ("class-means", "reference-class"):
+    if api.class_names(study) and variant in ("class-means", "reference-class"):
         averaged = api.class_names(study) if variant == "class-means" else api.class_names(study)[:1]
         groups = [study["label"].values == name for name in averaged]
     # Scales are inferred for each sample, and a mean over two of them would be on neither.

@@ -6,7 +6,6 @@ import numpy as np
 from attrs import frozen
 
 from studyweave import api
-from studyweave_methods.kernels.regression import summarize
 
 ONE_CLASS_CAUTION = (
     "This model centres each gene within the new cohort. That erases the signal if its mix of patients "
@@ -41,7 +40,7 @@ class Centre(_WithinStudy):
 
     def apply(self, state: api.State, new: api.Collection) -> api.Collection:
         values = api.matrix(new)
-        sums = summarize(values)
+        sums = api.gene_sums(values)
         return api.with_values(new, (values - sums.mean.astype(values.dtype)) * (sums.squares > 0))
 
 
@@ -56,6 +55,6 @@ class ZScore(_WithinStudy):
 
     def apply(self, state: api.State, new: api.Collection) -> api.Collection:
         values = api.matrix(new)
-        sums = summarize(values)
-        spread = np.where(sums.squares > 0, np.sqrt(sums.squares / (len(values) - 1)), np.inf)
+        sums = api.gene_sums(values)
+        spread = np.where(sums.squares > 0, np.sqrt(sums.variance), np.inf)
         return api.with_values(new, (values - sums.mean.astype(values.dtype)) / spread.astype(values.dtype))

@@ -25,11 +25,3 @@ def column_medians(values: Array) -> Array:
     middle = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), axis=0)
     medians: Array = middle.mean(axis=0, dtype=float)
     return medians
-
-
-def column_moments(values: Array) -> tuple[Array, Array, Array]:
-    """Counts, means and unbiased variances."""
-    observed, means = ~np.isnan(values), column_means(values)
-    count = observed.sum(axis=0)
-    squares = np.square(values - means).sum(axis=0, where=observed)
-    return count, means, squares / np.where(count > 1, count - 1, np.nan)

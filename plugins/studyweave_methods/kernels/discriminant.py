@@ -9,8 +9,7 @@ from __future__ import annotations
 import numpy as np
 from attrs import evolve, frozen
 
-from studyweave.api import Array
-from studyweave_methods.kernels.linear import softmax
+from studyweave.api import Array, softmax
 
 # Enough to invert the covariance of genes that repeat each other, and too little to change a call.
 _LEAST_SHRINKAGE = 1e-8

@@ -18,10 +18,3 @@ def gap_patterns(values: Array) -> Iterator[tuple[Array, Array]]:
     is_observed = ~np.isnan(values)
     for genes in {row.tobytes(): row for row in is_observed if row.any()}.values():
         yield (is_observed == genes).all(axis=1), genes
-
-
-def softmax(scores: Array) -> Array:
-    """Probabilities from each row's log odds."""
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    probabilities: Array = odds / odds.sum(axis=1, keepdims=True)
-    return probabilities

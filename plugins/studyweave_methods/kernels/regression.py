@@ -5,77 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from attrs import frozen
 
-from studyweave.api import Array
+from studyweave.api import Array, GeneSums
 
-_VALUES_AT_ONCE = 2**17
-_ROUNDING = 1e-13  # a spread this small beside the mean is what rounding leaves of a constant
 _LEAST_EIGENVALUE = 1e-9  # covariates have values near 1, so a real direction has far more
 
 
-@frozen(eq=False)
-class StudySums:
-    """One study's centred sums, over the samples where each gene has a value. The first axis is the gene.
-
-    If the study has no gaps, `design_mean` and `design_squares` have one row, which holds for all genes.
-    """
-
-    count: Array
-    mean: Array  # 0 for a gene without values
-    squares: Array  # exactly 0 for a constant gene
-    products: Array  # of the gene with each covariate
-    design_mean: Array
-    design_squares: Array  # covariates by covariates
-
-    def explained_mean(self, slopes: Array) -> Array:
-        mean: Array = (self.design_mean * slopes).sum(axis=1)
-        return mean
-
-    def explained_squares(self, slopes: Array) -> Array:
-        squares: Array = np.einsum("...i,...ij,...j->...", slopes, self.design_squares, slopes)
-        return squares
-
-    def residual_squares(self, slopes: Array) -> Array:
-        left = self.squares - 2 * (self.products * slopes).sum(axis=1) + self.explained_squares(slopes)
-        return np.where(left > _ROUNDING * self.squares, left, 0)
-
-
-def summarize(values: Array, design: Array | None = None) -> StudySums:
-    """Summarize a samples-by-genes matrix and, if given, its samples-by-covariates design."""
-    n_samples, n_genes = values.shape
-    design = np.empty((n_samples, 0)) if design is None else design
-    centre = design.sum(axis=0) / max(n_samples, 1)
-    design = design - centre
-    count, mean, squares = np.full(n_genes, n_samples), np.empty(n_genes), np.empty(n_genes)
-    products = np.empty((n_genes, design.shape[1]))
-    step = max(64, _VALUES_AT_ONCE // max(n_samples, 1))
-    for genes in (slice(start, start + step) for start in range(0, n_genes, step)):
-        block = values[:, genes].astype(float)
-        total, gaps = block.sum(axis=0), None
-        if not np.isfinite(total).all():
-            gaps = ~np.isfinite(block)
-            block[gaps] = 0
-            total, count[genes] = block.sum(axis=0), n_samples - gaps.sum(axis=0)
-        mean[genes] = total / np.maximum(count[genes], 1)
-        block -= mean[genes]
-        if gaps is not None:
-            block[gaps] = 0
-        squares[genes], products[genes] = np.einsum("ij,ij->j", block, block), block.T @ design
-    is_constant = squares <= count * (_ROUNDING * mean) ** 2
-    squares[is_constant], products[is_constant] = 0, 0
-
-    has_gaps = design.size and (count < n_samples).any()
-    observed = np.isfinite(values).T if has_gaps else np.ones((1, n_samples))
-    seen = observed.sum(axis=1, keepdims=True)
-    shift = observed @ design / np.maximum(seen, 1)
-    pairs = (design[:, :, None] * design[:, None, :]).reshape(n_samples, design.shape[1] ** 2)
-    raw = (observed @ pairs).reshape(len(shift), design.shape[1], design.shape[1])
-    design_squares = raw - seen[:, :, None] * shift[:, :, None] * shift[:, None, :]
-    return StudySums(count, mean, squares, products, centre + shift, design_squares)
-
-
-def common_slopes(studies: Sequence[StudySums]) -> tuple[Array, Array]:
+def common_slopes(studies: Sequence[GeneSums]) -> tuple[Array, Array]:
     """Each gene's slopes within studies, and how many of them its samples determine. The rest are 0."""
     design_squares = sum((study.design_squares for study in studies), np.zeros(()))
     products = sum((study.products for study in studies), np.zeros(()))

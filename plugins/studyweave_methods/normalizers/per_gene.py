@@ -55,9 +55,7 @@ class PerGene(api.Normalizer):
         return api.with_values(training, divided)
 
     def _baseline_rows(self, training: api.Collection) -> api.Array:
-        if self.divisor == "median" or api.outcome_of(training) != "classes":
-            return np.ones(training.sizes["sample"], bool)
-        return np.equal(api.class_codes(training), 0)
+        return np.asarray((api.class_codes(training) == 0) | (self.divisor == "median"))
 
     def _summarize(self, values: api.Array) -> api.Array:
         return column_means(values) if self.divisor == "reference-mean" else column_medians(values)

@@ -7,7 +7,6 @@ from attrs import frozen
 
 from studyweave import api
 from studyweave_methods.kernels.columns import column_means
-from studyweave_methods.kernels.linear import softmax
 from studyweave_methods.kernels.transfer import format_1
 from studyweave_methods.kernels.transfer.cohort import Axes, cohort_scale, discriminant_axes, locate
 from studyweave_methods.kernels.transfer.constants import CONSTANTS
@@ -56,7 +55,7 @@ class CohortDiscriminant(TransferDiscriminant):
         if not len(axes.weights):
             return super().apply(state, new.isel(gene=listed))
         adapt = _adapt_to_cohort if "cohort_spread" in state else format_1.adapt_to_cohort
-        return softmax(self._log_odds(state, adapt(departures, state, axes)))
+        return api.softmax(self._log_odds(state, adapt(departures, state, axes)))
 
 
 def _adapt_to_cohort(departures: api.Array, state: api.State, axes: Axes) -> api.Array:

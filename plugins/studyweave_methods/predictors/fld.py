@@ -7,7 +7,7 @@ from attrs.validators import ge, le
 
 from studyweave import api
 from studyweave_methods.kernels.discriminant import Discriminant, Standardized
-from studyweave_methods.kernels.linear import softmax, weighted_sums
+from studyweave_methods.kernels.linear import weighted_sums
 
 
 @frozen
@@ -37,7 +37,7 @@ class FisherDiscriminant(api.Predictor):
 
     def apply(self, state: api.State, new: api.Collection) -> api.Array:
         scores = weighted_sums(api.matrix(new) - state["centre"].values, state["slope"].values)
-        return softmax(scores + state["intercept"].values)
+        return api.softmax(scores + state["intercept"].values)
 
     def apply_left_out(self, training: api.Collection, context: api.Context) -> api.Array:
         return self._solve(training).left_out_probabilities()

@@ -7,8 +7,7 @@ from attrs import frozen
 from attrs.validators import gt
 
 from studyweave import api
-from studyweave_methods.kernels.linear import softmax, weighted_sums
-from studyweave_methods.kernels.regression import summarize
+from studyweave_methods.kernels.linear import weighted_sums
 
 # A gene that is constant within each class, but not overall, would otherwise weigh infinitely.
 _LEAST_VARIANCE_WITHIN = 1e-6
@@ -25,7 +24,7 @@ class _Linear(api.Predictor):
 
     def fit(self, training: api.Collection, context: api.Context) -> api.State:
         values = api.matrix(training)
-        sums = summarize(values)
+        sums = api.gene_sums(values)
         spread = np.where(sums.squares > 0, np.sqrt(sums.squares / len(values)), np.inf)
         weights, intercepts = self.solve((values - sums.mean) / spread, api.class_codes(training))
         return api.make_state(
@@ -36,7 +35,7 @@ class _Linear(api.Predictor):
 
     def apply(self, state: api.State, new: api.Collection) -> api.Array:
         centred = api.matrix(new) - state["centre"].values
-        return softmax(weighted_sums(centred, state["weights"].values) + state["intercepts"].values)
+        return api.softmax(weighted_sums(centred, state["weights"].values) + state["intercepts"].values)
 
 
 @frozen
@@ -104,7 +103,7 @@ class Diagonal(_Linear):
     name = "diagonal"
 
     def solve(self, standardized: api.Array, codes: api.Array) -> tuple[api.Array, api.Array]:
-        classes = [summarize(standardized[codes == code]) for code in range(codes.max() + 1)]
+        classes = [api.gene_sums(standardized[codes == code]) for code in range(codes.max() + 1)]
         means = np.array([sums.mean for sums in classes])
         variance = np.sum([sums.squares for sums in classes], axis=0) / max(len(codes) - len(classes), 1)
         weights = means / np.maximum(variance, _LEAST_VARIANCE_WITHIN)

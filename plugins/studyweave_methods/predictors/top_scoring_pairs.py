@@ -6,7 +6,7 @@ import numpy as np
 from attrs import frozen
 
 from studyweave import api
-from studyweave_methods.kernels.linear import softmax, weighted_sums
+from studyweave_methods.kernels.linear import weighted_sums
 from studyweave_methods.kernels.pairs import PairScores, compare
 
 _TIE_BREAK = 1e-3
@@ -46,4 +46,4 @@ class TopScoringPairs(api.Predictor):
     def apply(self, state: api.State, new: api.Collection) -> api.Array:
         values = api.matrix(new)
         votes = compare(values[:, state["first"].values], values[:, state["second"].values])
-        return softmax(weighted_sums(votes, state["weights"].values))
+        return api.softmax(weighted_sums(votes, state["weights"].values))

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from studyweave import api
 from studyweave_methods.kernels.columns import column_medians
-from studyweave_methods.kernels.linear import gap_patterns, softmax, weighted_sums
+from studyweave_methods.kernels.linear import gap_patterns, weighted_sums
 from studyweave_methods.kernels.transfer.constants import CONSTANTS
 from studyweave_methods.kernels.transfer.discriminant import (
     discriminant_weights,
@@ -58,7 +58,7 @@ class TransferDiscriminant(api.Predictor):
         return part / whole if whole else 1.0
 
     def apply(self, state: api.State, new: api.Collection) -> api.Array:
-        return softmax(self._log_odds(state, self._departures(state, new)))
+        return api.softmax(self._log_odds(state, self._departures(state, new)))
 
     def _departures(self, state: api.State, new: api.Collection) -> api.Array:
         departures: api.Array = api.matrix(new) - state["level"].values

@@ -109,7 +109,7 @@ class NetCdf(api.Reader):
         collection = tables.read_netcdf_collection(path)
         with tables.parsing(path, "a netCDF collection"):
             ids = pd.Index(tables.distinct_sample_ids(collection), dtype=object, name="sample")
-            own = [name for name in ("study", "label", "time", "event") if name in collection.variables]
+            own = ["study", *api.Outcome.of(collection).columns]
             samples = api.sample_sheet(collection).assign(**{name: collection[name].values for name in own})
             values = pd.DataFrame(
                 api.matrix(collection).T, pd.Index(api.gene_names(collection), dtype=object), ids

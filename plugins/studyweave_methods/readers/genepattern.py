@@ -115,7 +115,8 @@ def _name_labels(labels: list[str], names: list[str], path: Path) -> tuple[list[
         return [numbered[label] for label in labels], (note,) if differs else ()
     if len(seen) != len(names):
         raise api.StudyweaveError(
-            f"{path} names the classes {api.name_some(names)} but uses the labels {api.name_some(seen)}. Make them agree."
+            f"{path} names the classes {api.name_some(names)} but uses the labels {api.name_some(seen)}. "
+            "Make them agree."
         )
     in_order = dict(zip(seen, names, strict=True))
     pairs = api.name_some(f"{label} as {name}" for label, name in in_order.items())

@@ -18,11 +18,30 @@ _CLEAR_AGREEMENT = 0.3
 _SHARE_OF_USUAL_AGREEMENT = 0.2
 _TIMES_USUAL_SPREAD = 5
 
+_WEIGHTS = api.ResultTable(
+    "study_weights",
+    "How far each study was believed when the genes were chosen.",
+    {
+        "study": "The study",
+        "weight": "Its part in the pooled effects",
+        "agreement": "The correlation of its effects with the other studies'",
+        "effect_spread": "The root mean square of its standardized effects over all genes",
+    },
+)
+
+
+class WeighingSelector(api.Selector):
+    accepts_gaps = True
+    tables = (_WEIGHTS,)
+
+    def report_section(self) -> api.Section:
+        from studyweave_methods.sections import tables
+
+        return api.Section("Panel", [tables.study_weights])
+
 
 def weighted_selection(genes: pd.DataFrame, weights: StudyWeights, context: api.Context) -> api.Selection:
     """The ranking with the table study_weights.tsv, and a caution for each study that is at odds with the rest."""
-    import pandas as pd
-
     names = list(api.study_rows(context.training))
     judged, agreement = np.flatnonzero(weights.spread > 0), weights.agreement
     if len(judged) == 2 and agreement[judged[0]] < -_CLEAR_AGREEMENT:
@@ -35,8 +54,7 @@ def weighted_selection(genes: pd.DataFrame, weights: StudyWeights, context: api.
         if doubt := _doubt_about(study, judged[judged != study], weights):
             context.caution(f"{names[study]} disagrees with the other studies: {doubt}")
             outlying.append(names[study])
-    columns = {"weight": weights.share, "agreement": agreement, "effect_spread": weights.spread}
-    tables = {"study_weights": pd.DataFrame({"study": names, **columns})}
+    tables = {_WEIGHTS.name: _WEIGHTS.of(zip(names, weights.share, agreement, weights.spread, strict=True))}
     return api.Selection(genes, tables=tables, outlying_studies=tuple(outlying))
 
 

@@ -9,11 +9,11 @@ from studyweave_methods.kernels.significance import two_sided_p, with_fdr
 from studyweave_methods.kernels.transfer.constants import CONSTANTS
 from studyweave_methods.kernels.transfer.hazard import hazards_of
 from studyweave_methods.kernels.transfer.knowledge import knowledge_of
-from studyweave_methods.selectors.agreement import weighted_selection
+from studyweave_methods.selectors.agreement import WeighingSelector, weighted_selection
 
 
 @frozen
-class TransferHazard(api.Selector):
+class TransferHazard(WeighingSelector):
     """Choose the genes that best stand for a broad risk signature.
 
     Cox score tests are pooled over studies, each weighed as in `transfer`. With the few events of most studies, the
@@ -24,7 +24,6 @@ class TransferHazard(api.Selector):
 
     name = "transfer-hazard"
     outcomes = ("survival",)
-    accepts_gaps = True
 
     signature: int = api.option(
         CONSTANTS.shortlist, "Genes in the broad signature; at most a tenth of all genes", ge(1)

@@ -9,8 +9,22 @@ from attrs import frozen
 from attrs.validators import ge, le
 
 from studyweave import api
-from studyweave_methods.kernels.columns import column_moments
 from studyweave_methods.kernels.discriminant import Standardized
+
+_PATH = api.ResultTable(
+    "path",
+    "Every nested set of a gene shaving.",
+    {
+        "n_genes": "The size of the set",
+        "errors": "The samples called wrongly",
+        "n": "The samples called",
+        "error": "The share called wrongly",
+        "balanced_error": "The mean of that share over the classes",
+        "estimate": "Out-of-bag or leave-one-out",
+        "optimistic": "Always true, since the same labels chose the genes",
+        "added": "The genes that the next smaller set lacks",
+    },
+)
 
 
 @frozen
@@ -23,6 +37,7 @@ class ForestShaving(api.Selector):
     """
 
     name = "gsrf"
+    tables = (_PATH,)
 
     trees: int = api.option(10_000, "Trees in each step's forest", ge(1))
 
@@ -51,6 +66,7 @@ class DiscriminantShaving(api.Selector):
     """
 
     name = "gsfld"
+    tables = (_PATH,)
 
     shrinkage: float | None = api.option(None, "As the predictor fld's; automatic if unset", ge(0), le(1))
 
@@ -97,30 +113,31 @@ def shave(
         # A forest leaves many genes unused, and the alphabet is a poor judge between those.
         ranking[:size] = genes[np.lexsort((-separation[genes], -importance[genes]))]
         path.append(
-            {"n_genes": size}
-            | _errors(support, labels)
-            | {"estimate": estimate, "optimistic": True, "added": ", ".join(names[ranking[next_size:size]])}
+            (size, *_errors(support, labels), estimate, True, ", ".join(names[ranking[next_size:size]]))
         )
     table = {"gene": names[ranking], "score": survived[ranking], "importance": importance[ranking]}
-    return api.Selection(pd.DataFrame(table), tables={"path": pd.DataFrame(path[::-1])})
+    return api.Selection(pd.DataFrame(table), tables={_PATH.name: _PATH.of(path[::-1])})
 
 
-def _errors(support: api.Array, labels: api.Array) -> dict[str, float]:
+def _errors(support: api.Array, labels: api.Array) -> tuple[int, int, float, float]:
     called = support.any(axis=1)
     wrong, labels = (support.argmax(axis=1) != labels)[called], labels[called]
-    by_class = [wrong[labels == label].mean() for label in np.unique(labels)]
-    return {
-        "errors": wrong.sum(),
-        "n": len(wrong),
-        "error": wrong.mean() if len(wrong) else np.nan,
-        "balanced_error": sum(by_class) / len(by_class) if by_class else np.nan,
-    }
+    if not len(wrong):
+        return 0, 0, np.nan, np.nan
+    return (
+        wrong.sum(),
+        len(wrong),
+        wrong.mean(),
+        np.mean([wrong[labels == own].mean() for own in np.unique(labels)]),
+    )
 
 
 def _separation(values: api.Array, labels: api.Array) -> api.Array:
     """The share of each gene's variance that lies between the classes."""
-    count, mean, variance = np.stack([column_moments(values[labels == k]) for k in np.unique(labels)], axis=1)
-    between = (count * (mean - (count * mean).sum(axis=0) / len(labels)) ** 2).sum(axis=0)
-    total = between + np.nansum((count - 1) * variance, axis=0)
-    share: api.Array = between / np.where(values.min(axis=0) < values.max(axis=0), total, np.inf)
+    classes, total = (
+        [api.gene_sums(values[labels == code]) for code in np.unique(labels)],
+        api.gene_sums(values),
+    )
+    between = np.sum([sums.count * (sums.mean - total.mean) ** 2 for sums in classes], axis=0)
+    share: api.Array = between / np.where(total.squares > 0, total.squares, np.inf)
     return share

@@ -17,11 +17,11 @@ from studyweave_methods.kernels.transfer.discriminant import (
     unanchored_covariance,
 )
 from studyweave_methods.kernels.transfer.knowledge import knowledge_of
-from studyweave_methods.selectors.agreement import weighted_selection
+from studyweave_methods.selectors.agreement import WeighingSelector, weighted_selection
 
 
 @frozen
-class Transfer(api.Selector):
+class Transfer(WeighingSelector):
     """Choose genes by how well they part the classes in a study on an unseen platform.
 
     Effects are standardized within each study and pooled. A study weighs by how well its effects predict the
@@ -34,7 +34,6 @@ class Transfer(api.Selector):
     """
 
     name = "transfer"
-    accepts_gaps = True
     anchored: ClassVar[bool] = True  # the whole array is there to normalize a new sample
 
     shortlist: int = api.option(

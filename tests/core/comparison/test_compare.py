@@ -8,9 +8,10 @@ import pytest
 from studyweave import StudyweaveError, compare, run, simulate
 from studyweave.comparison import execution
 from studyweave.data.collection import matrix, with_values
-from studyweave.evaluation.validation import COLUMNS
+from studyweave.data.result_tables import core_tables
 from toy_plugins import SEEN, Crashing, MeanDifference, Spy, installed
 
+COLUMNS = list(core_tables()["validation"].columns)
 GRID = {"integrators": ["none", "centre"], "selectors": ["moderated-t", "meta-analysis"], "genes": [4]}
 
 

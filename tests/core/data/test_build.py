@@ -11,8 +11,14 @@ def two_studies():
     first = pd.DataFrame([[1.0, 2], [3, np.inf]], ["s2", "s1"], ["B", "A"])
     second = pd.DataFrame([[5.0, 6]], ["s1"], ["C", "B"])
     return [
-        Study("b", first, label=["x", "y"], group=["1", "1"], sheet=pd.DataFrame({"age": ["60", None]})),
-        Study("a", second, "linear", label=["y"], group=["1"]),
+        Study(
+            "b",
+            first,
+            outcome={"label": ["x", "y"]},
+            group=["1", "1"],
+            sheet=pd.DataFrame({"age": ["60", None]}),
+        ),
+        Study("a", second, "linear", outcome={"label": ["y"]}, group=["1"]),
     ]
 
 

@@ -41,7 +41,7 @@ def test_samples_are_matched_by_id_and_accounted_for(load, tmp_path):
     assert loaded.collection.attrs["classes"] == ["y", "x"]
     assert values_of(loaded, "gene") == ["A", "B", "C"]
     assert values_of(loaded, "measured") == [[True, True, False], [False, True, True]]
-    assert loaded.studies.iloc[1].tolist() == ["b", 3, 4, "log2", True, 2, 2, 1, 1, 1]
+    assert loaded.studies.iloc[1].tolist() == ["b", 3, 4, "log2", True, 2, 2, 1, 1, 1, 0.25, 1]
     path = tmp_path / "a.samples.tsv"
     assert loaded.inputs[str(path)] == hashlib.sha256(path.read_bytes()).hexdigest()
     assert json.loads(json.dumps(loaded.conventions)) == loaded.conventions

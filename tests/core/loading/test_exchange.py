@@ -49,7 +49,7 @@ def test_survival_from_frames():
     [
         ({"y": pd.Series([0, 1, 0, 1])}, "by index"),
         ({"y": [0, 1]}, "each of X's 4 rows"),
-        ({"time": [1, 2, 3, 4]}, "both time and event"),
+        ({"time": [1, 2, 3, 4]}, "both `time` and `event`"),
         ({"scale": "log"}, "Did you mean 'log2'"),
         ({"X": X.assign(note="text")}, "Drop the columns note"),
     ],

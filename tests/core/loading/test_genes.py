@@ -5,6 +5,7 @@ from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import arrays
 
 from studyweave.errors import StudyweaveError
+from studyweave.findings import Findings
 from studyweave.loading.collapse import Collapser
 from studyweave.loading.genes.chip_comparison import match_probe_sets
 from studyweave.loading.genes.damaged_ids import repair_ids
@@ -20,7 +21,7 @@ HGNC = (
 
 
 def genes_of(*names, **rules):
-    naming = name_genes(range(len(names)), names, GeneRules(**rules), "file")
+    naming = name_genes(range(len(names)), names, GeneRules(**rules), "file", Findings())
     return list(zip(naming.rows, naming.genes, strict=True))
 
 

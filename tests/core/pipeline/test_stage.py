@@ -5,8 +5,8 @@ from hypothesis import given, strategies as st
 from builders import collection_of
 from studyweave import api, run, simulate
 from studyweave.pipeline.cache import Cache
+from studyweave.pipeline.feeding import fill_gaps
 from studyweave.pipeline.stage import Stage
-from studyweave.pipeline.steps import fill_gaps
 from studyweave_methods.predictors.transfer import TransferDiscriminant
 from toy_plugins import installed
 
@@ -17,7 +17,12 @@ STUDY = list("aaabbbbccc")
 @given(st.sets(st.integers(0, 9), min_size=1), st.lists(st.integers(0, 5), min_size=1, unique=True))
 def test_lazy_values_are_those_of_plain_indexing(rows, columns):
     rows, columns = np.array(sorted(rows)), np.array(columns)
-    part = Stage.of(collection_of(VALUES, study=STUDY)).take_samples(rows).take_genes(columns).collection()
+    part = (
+        Stage.of(collection_of(VALUES, study=STUDY))
+        .take_samples(rows)
+        .take_genes([f"g{at:05}" for at in columns])
+        .collection()
+    )
     expected = VALUES[np.ix_(rows, columns)]
     np.testing.assert_array_equal(api.matrix(part.isel(sample=slice(None, None, -1))), expected[::-1])
     np.testing.assert_array_equal(api.matrix(part.isel(gene=0)), expected[:, 0])
@@ -84,7 +89,10 @@ def test_per_study_work_is_done_once_for_all_folds(tmp_path):
     values = np.random.default_rng(0).normal(size=(40, 6))
     with installed(Halve, Spread):
         run(collection_of(values, study=np.repeat(list("abcd"), 10), label=np.arange(40) % 2), recipe=recipe)
-    assert (CALLS.count("apply"), CALLS.count("summary")) == (4, 4)
+    assert (CALLS.count("apply"), CALLS.count("summary")) == (
+        4 + 3,
+        4,
+    )  # three check that it needs one sample
 
 
 def test_steps_share_one_result_over_all_genes_and_it_holds_only_training_samples():

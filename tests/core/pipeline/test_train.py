@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from studyweave import StudyweaveError, run, simulate
-from studyweave.pipeline.decision import Decision
+from studyweave.outcomes import Decision, Outcome
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,9 @@ def test_prevalence_follows_bayes_rule_and_keeps_the_calls(weak):
 
 def test_a_threshold_picks_the_likeliest_disease():
     probabilities = np.array([[0.6, 0.1, 0.3], [0.9, 0.06, 0.04]])
-    assert Decision((1 / 3,) * 3, threshold=0.2).calls(probabilities).tolist() == [2, 0]
+    assert Outcome.named("classes", "abc").calls(probabilities, Decision(threshold=0.2))[
+        "predicted"
+    ].tolist() == ["c", "a"]
 
 
 def test_panel_sizes_are_obeyed(weak):

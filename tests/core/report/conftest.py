@@ -32,7 +32,7 @@ def awkward(labels=None, n_classes=2, survival=False, studies=STUDIES, n_genes=6
         if survival:
             outcome = {"time": rng.exponential(30 / 6.0**codes).round(1) + 1, "event": rng.random(size) < 0.8}
         sheet = pd.DataFrame({"stage": rng.choice(["<I>", "$II$"], size)})
-        parts.append(Study(name, frame, sheet=sheet, **outcome))
+        parts.append(Study(name, frame, outcome=outcome, sheet=sheet))
     return build_collection(parts, None if survival else CLASSES[:n_classes])
 
 

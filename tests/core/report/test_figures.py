@@ -9,10 +9,10 @@ from lifelines.utils import survival_table_from_events
 from matplotlib.figure import Figure
 from sklearn import metrics
 
-from studyweave.evaluation.survival import high_risk
 from studyweave.report import figures, marks
 from studyweave.report.figures.probabilities import roc_curve
-from studyweave.report.sheet import fitted, house_style, text_width
+from studyweave.report.sheet import CHARACTER, shortened
+from studyweave.stats.risk_groups import high_risk
 
 
 def marked(axes, marker):
@@ -55,7 +55,9 @@ def test_performance_plots_each_studys_own_value_in_its_row(reports):
     accuracy = results["validation"].query("metric == 'accuracy'").sort_values("test")["value"]
     counted = np.where(rows["value"].isna(), accuracy, rows["value"])
     assert marked(figure.axes[0], "D")[0, 0] == pytest.approx(counted.mean())
-    assert [text.get_text() for text in figure.texts[:3]] == [f"{study} (n = 24)" for study in rows["test"]]
+    assert [text.get_text() for text in figure.axes[0].get_yticklabels()[:3]] == [
+        f"{study} (n = 24)" for study in rows["test"]
+    ]
 
 
 def test_train_by_test_has_training_studies_in_rows(reports):
@@ -101,12 +103,13 @@ def test_numbers_at_risk_agree_with_lifelines(reports):
     low = calls[~high_risk(calls)[0]]
     at_risk = survival_table_from_events(low["time"], low["event"])["at_risk"]
     expected = at_risk.reindex(figure.axes[0].get_xticks(), method="bfill").fillna(0).astype(int)
-    assert [text.get_text() for text in figure.texts[: 1 + len(expected)]] == ["low", *map(str, expected)]
+    shown = [text.get_text() for text in figure.axes[0].texts]
+    assert shown[: 1 + len(expected)] == ["low", *map(str, expected)]
 
 
 def test_the_heat_map_shows_markers_high_in_disease(reports):
-    mesh = figures.panel_heat_map(reports.results("everything")).axes[0].collections[0]
-    redness = (mesh.get_array() @ [1, 0, -1, 0]).reshape(5, 72)
+    mesh = figures.panel_heat_map(reports.results("everything")).axes[1].collections[0]
+    redness = (mesh.to_rgba(mesh.get_array()) @ [1, 0, -1, 0]).reshape(5, 72)
     assert (redness[:, :36].mean(axis=1) < 0).all()
     assert (redness[:, 36:].mean(axis=1) > 0).all()
 
@@ -118,7 +121,6 @@ def test_fifty_studies_each_look_different():
 
 @given(st.text(max_size=200))
 def test_any_name_is_fitted_to_its_room(name):
-    with house_style():
-        shown = fitted(name, 1.0)
-        assert text_width(shown) <= 1.0
+    shown = shortened(name, 1.0)
+    assert len(shown) * CHARACTER <= 1.0
     assert all(character >= " " for character in shown)

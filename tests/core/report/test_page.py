@@ -59,7 +59,8 @@ def test_each_report_has_the_figures_that_its_tables_allow(reports, kind):
 
 
 def test_every_public_figure_is_in_some_report():
-    assert set().union(*EXPECTED.values()) == set(figures.__all__) - {"NothingToDrawError"}
+    assert set().union(*EXPECTED.values()) == set(figures.__all__) - {"NothingToDrawError"} | FURTHER
+    assert all(callable(getattr(figures, name)) for name in FURTHER)
 
 
 def test_the_answer_and_the_doubts_come_before_any_figure(reports, kind):

@@ -3,7 +3,8 @@ from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.stats import rankdata
 
-from studyweave_methods.kernels.columns import column_means, column_medians, column_moments
+from studyweave.api import gene_sums
+from studyweave_methods.kernels.columns import column_means, column_medians
 from studyweave_methods.kernels.distributions.quantiles import map_to_reference, mean_quantiles, rank_rows
 
 with_ties_and_gaps = arrays(
@@ -43,8 +44,8 @@ def test_mean_quantiles_stretch_short_rows_and_skip_empty_ones():
 @given(with_ties_and_gaps)
 def test_column_summaries_agree_with_masked_arrays(values):
     masked = np.ma.masked_invalid(values.astype(float))
-    count, _, variance = column_moments(values)
-    np.testing.assert_array_equal(count, masked.count(axis=0))
-    np.testing.assert_allclose(variance, masked.var(axis=0, ddof=1).filled(np.nan))
+    sums = gene_sums(values)
+    np.testing.assert_array_equal(sums.count, masked.count(axis=0))
+    np.testing.assert_allclose(sums.variance, masked.var(axis=0, ddof=1).filled(0))
     np.testing.assert_allclose(column_means(values), masked.mean(axis=0).filled(np.nan))
     np.testing.assert_allclose(column_medians(values), np.ma.median(masked, axis=0).filled(np.nan))

@@ -3,8 +3,7 @@ import pytest
 
 from builders import collection_of
 from reference_values import reference
-from studyweave.api import Context, UnsuitableDataError, gene_names
-from studyweave_methods.kernels.columns import column_moments
+from studyweave.api import Context, UnsuitableDataError, gene_names, gene_sums
 from studyweave_methods.normalizers.welch import WelchFilter
 from studyweave_methods.normalizers.welch.anova import welch_p_values
 
@@ -12,7 +11,8 @@ R = reference("jiang")
 
 
 def p_values(*groups):
-    return welch_p_values(*np.stack([column_moments(np.array(group, float)) for group in groups], axis=1))
+    sums = [gene_sums(np.array(group, float)) for group in groups]
+    return welch_p_values(*np.stack([(own.count, own.mean, own.variance) for own in sums], axis=1))
 
 
 def test_p_values_agree_with_r():

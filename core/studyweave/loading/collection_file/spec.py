@@ -12,6 +12,7 @@ from attrs import Factory, evolve, fields_dict, frozen
 from studyweave.data.scale import InputScale
 from studyweave.errors import StudyweaveError, suggest
 from studyweave.loading.geo import is_accession
+from studyweave.outcomes import Outcome
 from studyweave.plugin.options import configure
 from studyweave.tables.limits import check_limit
 from studyweave.tables.names import file_stem
@@ -22,7 +23,7 @@ TimeUnit: TypeAlias = Literal["days", "weeks", "months", "years"]
 
 _LONGEST_FILE = 2**23
 _LIST_KEYS = ("samples", "classes", "covariates", "one_of", "none_of", "keep")
-_OUTCOME_KEYS = ("label", "time", "event")
+OUTCOME_KEYS = [key for kind in Outcome.kinds.values() for key in kind.columns]
 
 
 @frozen(kw_only=True)
@@ -66,6 +67,15 @@ class StudySpec(_SharedKeys):
     platform: str | None = None
     samples_in: Literal["rows", "columns"] | None = None
 
+    @property
+    def headings(self) -> dict[str, str]:
+        """The sample column that each of the outcome's keys names."""
+        return {key: heading for key in OUTCOME_KEYS if (heading := getattr(self, key))}
+
+    @property
+    def outcome(self) -> type[Outcome]:
+        return Outcome.given(self.headings)
+
 
 @frozen(kw_only=True)
 class CollectionSpec(_SharedKeys):
@@ -86,8 +96,8 @@ def read_spec(path: Path, conventions: Mapping[str, Any]) -> CollectionSpec:
     if not tables or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise StudyweaveError(f"{path} lists no study. Start each with the line [[study]].")
     inherited = ["collapse", "shared_probes", "classes", "class_map"]
-    if not any(key in table for table in (top, *tables) for key in _OUTCOME_KEYS):
-        inherited += _OUTCOME_KEYS
+    if not any(key in table for table in (top, *tables) for key in OUTCOME_KEYS):
+        inherited += OUTCOME_KEYS
     top = {key: conventions[key] for key in inherited if key in conventions} | top
     spec = _structure(CollectionSpec, top, str(path))
     studies = [_study(spec, table, f"{path}, study {n}") for n, table in enumerate(tables, 1)]
@@ -95,11 +105,10 @@ def read_spec(path: Path, conventions: Mapping[str, Any]) -> CollectionSpec:
     for what, listed in (("study name", names), ("class", spec.classes)):
         if repeated := next((name for name in listed if listed.count(name) > 1), None):
             raise StudyweaveError(f"{path} gives the {what} {repeated!r} twice. Each needs its own name.")
-    if len({study.time is None for study in studies}) > 1:
-        lacking = next(study.name for study in studies if study.time is None)
-        raise StudyweaveError(
-            f"{path}: study {lacking!r} has no `time` and `event`, but others do. Add them."
-        )
+    for key in OUTCOME_KEYS:
+        lacking = [study for study in studies if key not in study.headings]
+        if key != "label" and 0 < len(lacking) < len(studies):
+            raise StudyweaveError(f"{path}: study {lacking[0].name!r} has no `{key}`, but others do. Add it.")
     return evolve(spec, study=tuple(studies))
 
 
@@ -132,8 +141,10 @@ def _study(top: CollectionSpec, table: dict[str, Any], where: str) -> StudySpec:
     expression = study.expression or (study.name if is_accession(study.name) else "")
     if not expression:
         raise StudyweaveError(f"{where} needs `expression`: a matrix file, or a GEO accession.")
-    if (study.time is None) != (study.event is None):
-        raise StudyweaveError(f"{where}: a survival outcome needs both `time` and `event`.")
+    try:
+        Outcome.given(study.headings)
+    except StudyweaveError as error:
+        raise StudyweaveError(f"{where}: {error}") from error
     if not study.label and (top.classes or any(condition.classes for condition in study.keep)):
         raise StudyweaveError(
             f"{where}: `classes` needs `label`, the name of the sample sheet's class column."

@@ -12,6 +12,7 @@ import pandas as pd
 from attrs import frozen
 
 from studyweave.errors import StudyweaveError, name_some
+from studyweave.findings import Findings
 from studyweave.loading.collection_file.pairing import DataFile, Pairing, examine, is_matrix, pair
 from studyweave.loading.geo import is_accession
 from studyweave.loading.samples.sheets import join_sheets
@@ -73,7 +74,7 @@ def _describe(pairing: Pairing, taken: set[str]) -> _Study:
         hints.append(f'To turn probes into genes, add probes = "{reading.platform}", which GEO provides.')
     try:
         readings = [(sheet.path, sheet.readings["samples"]) for sheet in pairing.sheets]
-        joined = join_sheets(reading, file.path, readings, []).frame()
+        joined = join_sheets(reading, file.path, readings, Findings()).frame()
     except StudyweaveError as error:
         joined, hints = pd.DataFrame(), [*hints, str(error)]
     name = stem = re.sub("_(series_matrix|family)$", "", file_stem(file.written))

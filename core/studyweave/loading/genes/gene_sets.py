@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from studyweave.data.result_tables import result_table
 from studyweave.errors import StudyweaveError
 from studyweave.tables.delimited import read_rows
 from studyweave.tables.opening import open_lines
@@ -23,4 +24,4 @@ def read_gene_sets(path: str | Path) -> pd.DataFrame:
             pairs.update(dict.fromkeys((cells[0], gene) for gene in cells[2:] if gene))
     if not pairs:
         raise StudyweaveError(f"{path} holds no gene sets. A GMT line has a name, a description and genes.")
-    return pd.DataFrame(list(pairs), columns=["gene_set", "gene"])
+    return result_table("gene_sets", pairs)

@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from attrs import Factory, frozen
 
-from studyweave.errors import name_some
+from studyweave.errors import count_of, name_some
+from studyweave.findings import Findings
 from studyweave.loading.genes.damaged_ids import repair_ids
-from studyweave.tables.names import counted
 from studyweave.tables.numbers import is_missing
 
 JOINER = "///"
@@ -45,11 +45,12 @@ class Naming:
     rows: list[int]
     genes: list[str]
     dropped: dict[str, str] = Factory(dict)  # id -> reason
-    notes: tuple[str, ...] = ()
     numbered_by: str | None = None  # the platform whose feature numbers stand in for gene names
 
 
-def name_genes(rows: Sequence[int], names: Sequence[str], rules: GeneRules, source: object) -> Naming:
+def name_genes(
+    rows: Sequence[int], names: Sequence[str], rules: GeneRules, source: object, findings: Findings
+) -> Naming:
     """Clean the gene names that the features at `rows` were given. Features without one are left out."""
     uses = Counter(names)
     shared = {name: [part.strip() for part in name.split(JOINER)] for name in uses if JOINER in name}
@@ -79,15 +80,14 @@ def name_genes(rows: Sequence[int], names: Sequence[str], rules: GeneRules, sour
         named_rows += [row] * len(split.get(name, ()))
         named += split.get(name, ())
 
-    notes = []
     if repaired:
         mended = name_some((f"{name} to {gene}" for name, gene in sorted(repaired.items())), 4)
-        notes.append(f"{source}: symbols that a spreadsheet had turned into dates were repaired: {mended}.")
+        findings.note(f"{source}: symbols that a spreadsheet had turned into dates were repaired: {mended}.")
     if dropped:
-        notes.append(f"{source}: damaged or ambiguous ids were dropped: {name_some(sorted(dropped))}.")
+        findings.note(f"{source}: damaged or ambiguous ids were dropped: {name_some(sorted(dropped))}.")
     if n_aliases:
-        notes.append(f"{source}: the gene table gave {counted(n_aliases, 'id')} an approved symbol.")
-    return Naming(named_rows, named, dict(sorted(dropped.items())), tuple(notes))
+        findings.note(f"{source}: the gene table gave {count_of(n_aliases, 'id')} an approved symbol.")
+    return Naming(named_rows, named, dict(sorted(dropped.items())))
 
 
 def _resolve_aliases(

@@ -9,6 +9,7 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.findings import Findings
 from studyweave.loading.genes.chip_comparison import to_new_chip
 from studyweave.loading.genes.names import JOINER, GeneRules, Naming, bare_id, name_genes, respell
 from studyweave.loading.matching import require_match
@@ -30,7 +31,7 @@ def find_genes(
     source: object,
     probes: ProbeTable | None,
     rules: GeneRules,
-    *,
+    findings: Findings,
     gene: str | None = None,
     usual_gene: str | None = None,
     known_genes: Collection[str] = (),
@@ -40,12 +41,12 @@ def find_genes(
     The column `gene` must exist. `usual_gene` is used where it does, and otherwise the symbols.
     """
     assert reading.values is not None
-    index, notes = reading.values.index, list[str]()
+    index = reading.values.index
     rows, ids = list(range(len(index))), index.tolist()
     on_new_chip = to_new_chip(ids, rules.probe_matches) if rules.probe_matches else None
     if on_new_chip:
         rows, ids = [row for row, _ in on_new_chip], [name for _, name in on_new_chip]
-        notes.append(
+        findings.note(
             f"{source}: the comparison table matched {len(set(rows)):,} of {len(index):,} probe sets."
         )
     elif probes is None and reading.features is not None and len(reading.features.columns):
@@ -54,17 +55,17 @@ def find_genes(
     names = ids
     if probes is not None:
         is_own = probes.table is reading.features
-        annotate = _Annotator(ids, probes, is_own and probes.table.index.equals(index), notes)
+        annotate = _Annotator(ids, probes, is_own and probes.table.index.equals(index), findings)
         column = _gene_column(probes, gene, usual_gene, is_required=not is_own and not len(known_genes))
         if gene is None and len(known_genes):
             column = _column_of_known_genes(annotate, column, known_genes)
         names = annotate.names(column)
         if column is not None and (absent := annotate.unlisted()):
-            notes.append(
+            findings.note(
                 f"{probes.source} lacks {len(absent):,} of the matrix's probes: {name_some(absent, 4)}."
             )
         if is_own and column not in (None, index.name):
-            notes.append(f"{source}: the genes are those in its column {column!r}.")
+            findings.note(f"{source}: the genes are those in its column {column!r}.")
     elif gene and find_column([str(index.name or "")], gene, source) is None:
         raise StudyweaveError(
             f"{source} has no column {gene!r}. Give a probe table that has it, as `probes`."
@@ -74,30 +75,25 @@ def find_genes(
     numbered_by = reading.platform if is_numbered else None
     if numbered_by:
         rules = evolve(rules, aliases={})  # they are no Entrez ids
-        notes.append(
+        findings.note(
             f"{source} has only the feature numbers of {numbered_by}. Its probe table gives the genes."
         )
-    naming = name_genes(rows, names, rules, source)
+    naming = name_genes(rows, names, rules, source, findings)
     if not naming.genes:
         raise StudyweaveError(f"{source}: none of its ids, such as {name_some(ids, 4)}, has a gene.")
     damaged = [row for row, name in zip(rows, names, strict=True) if name in naming.dropped]
     if unnamed := len(set(rows).difference(naming.rows, damaged)):
-        notes.append(f"{source}: {unnamed:,} of {len(index):,} rows have no gene and were left out.")
-    return evolve(
-        naming,
-        genes=respell(naming.genes, known_genes),
-        notes=(*notes, *naming.notes),
-        numbered_by=numbered_by,
-    )
+        findings.note(f"{source}: {unnamed:,} of {len(index):,} rows have no gene and were left out.")
+    return evolve(naming, genes=respell(naming.genes, known_genes), numbered_by=numbered_by)
 
 
 class _Annotator:
     """A probe table's columns in the order of the matrix's rows."""
 
-    def __init__(self, ids: list[str], probes: ProbeTable, is_aligned: bool, notes: list[str]) -> None:
+    def __init__(self, ids: list[str], probes: ProbeTable, is_aligned: bool, findings: Findings) -> None:
         self.ids, self.probes = ids, probes
         self._row_ids = (
-            None if is_aligned else require_match(ids, probes.table, probes.source, "probe", notes).ids
+            None if is_aligned else require_match(ids, probes.table, probes.source, "probe", findings).ids
         )
 
     def unlisted(self) -> list[str]:

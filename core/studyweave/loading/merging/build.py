@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from attrs import frozen
+from attrs import Factory, frozen
 
 from studyweave.data.collection import REQUIRED, VARIABLES, Array, Collection, Scale, study_rows
 from studyweave.errors import StudyweaveError, name_some
+from studyweave.outcomes import Outcome
 
 # Beyond this many values a collection is held as float32, whose seven digits exceed any assay's.
 MOST_FLOAT64_VALUES = 2**26
@@ -24,9 +25,7 @@ class Study:
     name: str
     values: pd.DataFrame  # samples by genes, both with unique text names
     scale: Scale | Array = "log2"  # one for the study, or one per sample
-    label: Array | None = None
-    time: Array | None = None
-    event: Array | None = None
+    outcome: Mapping[str, Array] = Factory(dict)  # the columns of its `Outcome`
     group: Array | None = None  # patient ids as text; an empty one is a patient of its own
     sheet: pd.DataFrame | None = None  # text
 
@@ -52,10 +51,11 @@ def build_collection(studies: Sequence[Study], classes: Sequence[str] | None = N
     }
     patients = stacked(["" if study.group is None else study.group for study in studies], object)
     per_sample["group"] = _number_patients(per_sample["study"], patients)
-    for name, dtype in (("label", object), ("time", float), ("event", bool)):
-        columns = [getattr(study, name) for study in studies]
-        if all(column is not None for column in columns):
-            per_sample[name] = stacked(columns, dtype)
+    for name, dtype in Outcome.given(
+        set.intersection(*(set(study.outcome) for study in studies))
+    ).columns.items():
+        per_sample[name] = stacked([study.outcome[name] for study in studies], dtype)
+
     collection = xr.Dataset(
         {"expression": (("sample", "gene"), expression), "measured": (("platform", "gene"), measured)},
         {name: ("sample", column) for name, column in per_sample.items()}
@@ -79,16 +79,7 @@ def check_collection(collection: Collection) -> Collection:
         raise StudyweaveError("The collection has no samples or no genes.")
     if sum(rows.stop - rows.start for rows in study_rows(collection).values()) < collection.sizes["sample"]:
         raise StudyweaveError("Each study's samples must stand together. Use collection.sortby('study').")
-    if "label" in collection.variables:
-        unlisted = set(collection["label"].values) - set(collection.attrs.get("classes", ()))
-        if unlisted:
-            raise StudyweaveError(f"Labels that are not among the classes: {name_some(sorted(unlisted))}.")
-    if "time" in collection.variables:
-        time = collection["time"].values
-        if "event" not in collection.variables or not (np.isfinite(time) & (time >= 0)).all():
-            raise StudyweaveError(
-                "A survival outcome needs an event and a time of 0 or more for each sample."
-            )
+    Outcome.of(collection).check(collection)
     return collection
 
 

@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-import pandas as pd
 
-from studyweave.data.collection import Collection, gene_names, matrix, study_rows
+from studyweave.data.collection import Collection, gene_names, matrix
 from studyweave.errors import StudyweaveError
 from studyweave.loading.merging.build import check_collection
 from studyweave.loading.merging.frames import to_anndata
-from studyweave.loading.merging.studies import STUDY_COLUMNS, LoadedStudies
+from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.tables.binary import (
     COLLECTION_FORMAT,
     FORMAT_ATTRIBUTE,
@@ -116,16 +115,6 @@ def load_netcdf(path: Path) -> LoadedStudies:
     collection = read_netcdf_collection(path)
     with parsing(path, "a netCDF collection"):
         check_collection(collection)
-        measured = dict(zip(collection["platform"].values, collection["measured"].values, strict=True))
-        n_shared = int(collection["measured"].values.all(axis=0).sum())
-        table = []
-        for name, rows in study_rows(collection).items():
-            n_genes, count, scale = (
-                int(measured[name].sum()),
-                rows.stop - rows.start,
-                collection["scale"].values[rows.start],
-            )
-            table.append((name, n_genes, count, scale, False, n_genes, count, 0, 0, n_genes - n_shared))
         settings = collection.attrs.pop("settings", {})
         settings["covariates"] = tuple(settings.get("covariates", ()))
-        return LoadedStudies(collection, pd.DataFrame(table, columns=STUDY_COLUMNS), **settings)
+        return LoadedStudies(collection, **settings)

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from studyweave.data.collection import Array, Collection, gene_names, matrix, outcome_of, sample_sheet
+from studyweave.data.collection import Array, Collection, gene_names, matrix, sample_sheet
 from studyweave.data.scale import InputScale
 from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.findings import Findings
 from studyweave.loading.collapse import Collapser
 from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
 from studyweave.loading.merging.merge import Part, measured_genes, merge_parts
 from studyweave.loading.merging.studies import LoadedStudies
-from studyweave.loading.samples.outcomes import read_events, read_times
+from studyweave.loading.samples.outcomes import read_events, read_outcome
 from studyweave.loading.scales import check_scale, store, study_scale
+from studyweave.outcomes import Outcome
 from studyweave.tables.binary import distinct_sample_ids, import_anndata
 from studyweave.tables.delimited import as_text, texts_of
 
@@ -49,7 +52,9 @@ def studies_from_frames(
     ids = pd.Index(texts_of(frame.index), dtype=object)
     given = {"y": y, "study": study, "group": group, "time": time, "event": event}
     texts = {
-        name: pd.Series(texts_of(_aligned(column, frame.index, name)), ids, object, name=name)
+        {"y": "label"}.get(name, name): pd.Series(
+            texts_of(_aligned(column, frame.index, name)), ids, object, name=name
+        )
         for name, column in given.items()
         if column is not None
     }
@@ -58,35 +63,41 @@ def studies_from_frames(
         raise StudyweaveError(
             f"The sheet has no covariate {covariate!r}. {suggest(covariate, table.columns)}"
         )
-    wanted = None if classes is None else texts_of(classes)
-    columns, is_wanted, is_known = _outcomes(texts, wanted, len(ids))
+    wanted, outcome = None if classes is None else texts_of(classes), Outcome.given(texts)
+    labels, is_wanted = np.asarray(texts.get("label", ()), object), np.ones(len(ids), bool)
+    if wanted is not None and "label" in texts:
+        is_wanted = texts["label"].isin([*wanted, ""] if "label" in outcome.columns else wanted).to_numpy()
     studies = texts["study"].to_numpy() if "study" in texts else np.full(len(ids), _ONLY_STUDY, object)
     if "" in studies:
         raise StudyweaveError(f"These samples have no study: {name_some(ids[studies == ''])}.")
-    if not (is_wanted & is_known).any():
-        raise StudyweaveError("No sample is left that has an outcome and one of the classes.")
 
     genes = Collapser(range(frame.shape[1]), [str(name) for name in frame.columns])
-    is_large = (is_wanted & is_known).sum() * len(genes.names) > MOST_FLOAT64_VALUES
-    parts, notes = [], list[str]()
+    dtype = np.float32 if is_wanted.sum() * len(genes.names) > MOST_FLOAT64_VALUES else float
+    parts, findings, read_event = [], Findings("reading"), partial(read_events, heading="event", event_map={})
     for name in sorted(set(studies)):
         own = studies == name
-        rows, built = np.flatnonzero(own & is_wanted & is_known), None
-        found = study_scale(values, np.flatnonzero(own), ids, scale, name, notes)
+        columns, is_known = read_outcome(outcome, texts.__getitem__, own & is_wanted, labels, read_event)
+        rows, built = np.flatnonzero(own & is_wanted)[is_known], None
+        found = study_scale(values, np.flatnonzero(own), ids, scale, name, findings)
         if len(rows):
-            stored, scales = store(values, rows, genes, "mean", found, np.float32 if is_large else float)
-            measured = measured_genes(pd.DataFrame(stored, ids[rows], genes.names, copy=False), name, notes)
-            built = Study(
-                name, measured, scales[0], sheet=table.iloc[rows], **{k: c[rows] for k, c in columns.items()}
+            stored, scales = store(values, rows, genes, "mean", found, dtype)
+            measured = measured_genes(
+                pd.DataFrame(stored, ids[rows], genes.names, copy=False), name, findings
             )
-        left_out = int((own & is_wanted & ~is_known).sum()), int((own & ~is_wanted).sum())
-        if any(left_out):
-            notes.append(
-                f"{name}: left out {left_out[0]} samples without an outcome and {left_out[1]} of other classes."
+            patients = texts["group"].to_numpy()[rows] if "group" in texts else None
+            built = Study(name, measured, scales, columns, patients, table.iloc[rows])
+        n_unknown, n_others = int((~is_known).sum()), int((own & ~is_wanted).sum())
+        if n_unknown or n_others:
+            findings.note(
+                f"{name}: left out {n_unknown} samples without an outcome and {n_others} of other classes."
             )
-        parts.append(Part(name, built, frame.shape[1], int(own.sum()), found, scale is None, *left_out))
+        parts.append(
+            Part(name, frame.shape[1], int(own.sum()), found, scale is None, n_unknown, n_others, built)
+        )
+    if not any(part.study for part in parts):
+        raise StudyweaveError("No sample is left that has an outcome and one of the classes.")
     return merge_parts(
-        parts, wanted, notes, covariates=tuple(covariates), time_unit=time_unit, same_samples=same_samples
+        parts, wanted, findings, covariates=tuple(covariates), time_unit=time_unit, same_samples=same_samples
     )
 
 
@@ -120,25 +131,6 @@ def _aligned(column: Any, index: pd.Index, name: str) -> Any:
             f"{name} must have one value for each of X's {len(index)} rows, which are the samples."
         )
     return column
-
-
-def _outcomes(
-    texts: dict[str, pd.Series], classes: list[str] | None, count: int
-) -> tuple[dict[str, Array], Array, Array]:
-    """The fields of `Study`; which samples are among the classes; and which have an outcome."""
-    columns = {"group": texts["group"].to_numpy()} if "group" in texts else {}
-    is_wanted = is_known = np.ones(count, bool)
-    if ("time" in texts) != ("event" in texts):
-        raise StudyweaveError("A survival outcome needs both time and event.")
-    if classes is not None and "y" in texts:
-        is_wanted = texts["y"].isin(classes if "time" in texts else [*classes, ""]).to_numpy()
-    if "time" in texts:
-        columns |= {"time": read_times(texts["time"]), "event": read_events(texts["event"], "event", {})}
-        is_known = ~np.isnan(columns["time"] + columns["event"])
-    elif "y" in texts:
-        columns["label"] = texts["y"].to_numpy()
-        is_known = columns["label"] != ""
-    return columns, is_wanted, is_known
 
 
 def studies_from_anndata(
@@ -186,8 +178,9 @@ def to_anndata(collection: Collection | LoadedStudies) -> Any:
     """The values as X, with the sample sheets, study, scale, patient group and outcome in obs."""
     anndata, collection = import_anndata(), _dataset(collection)
     frame = to_frame(collection)
-    outcome = {"classes": ["label"], "survival": ["time", "event"], "none": []}[outcome_of(collection)]
-    own = {name: collection[name].values for name in ("study", "scale", "group", *outcome)}
+    own = {
+        name: collection[name].values for name in ("study", "scale", "group", *Outcome.of(collection).columns)
+    }
     # HDF5 reads a slash as a path, and AnnData keeps the index's name for itself.
     sheet = sample_sheet(collection).rename(columns=lambda name: name.replace("/", "_"))
     sheet = sheet.loc[:, ~sheet.columns.duplicated() & ~sheet.columns.isin(["sample", "_index", ".", *own])]

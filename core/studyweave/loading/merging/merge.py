@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from attrs import Factory, frozen
+from attrs import Factory, asdict, frozen
 
 from studyweave.data.collection import Collection, gene_names
+from studyweave.data.result_tables import result_table
 from studyweave.errors import StudyweaveError, name_some
+from studyweave.findings import Findings
 from studyweave.loading.merging.build import Study, build_collection
-from studyweave.loading.merging.studies import DROPPED_COLUMNS, STUDY_COLUMNS, LoadedStudies
+from studyweave.loading.merging.studies import LoadedStudies
 
 _SUSPICIOUSLY_FEW_SHARED = 0.02
 
@@ -22,51 +24,41 @@ class Part:
     """One study as it was read."""
 
     name: str
-    study: Study | None  # None if no sample is left
     n_features: int
     n_samples: int
     scale: str
     scale_inferred: bool
     n_without_outcome: int = 0
     n_filtered: int = 0
+    study: Study | None = None  # None if no sample is left
     dropped: Mapping[str, str] = Factory(dict)
     other_labels: tuple[str, ...] = ()
     numbered_by: str | None = None  # the platform whose feature numbers stand in for gene names
 
 
-def measured_genes(values: pd.DataFrame, study: str, notes: list[str]) -> pd.DataFrame:
+def measured_genes(values: pd.DataFrame, study: str, findings: Findings) -> pd.DataFrame:
     """Without the genes that have no value at all: a training study does not measure those."""
     is_empty = np.isnan(np.fmax.reduce(values.to_numpy(), axis=0))
     if is_empty.all():
         raise StudyweaveError(f"Study {study!r} has no values for any gene.")
     if not is_empty.any():
         return values
-    notes.append(f"{study}: {is_empty.sum():,} genes have no value and count as not measured.")
+    findings.note(f"{study}: {is_empty.sum():,} genes have no value and count as not measured.")
     return values.loc[:, ~is_empty]
 
 
 def merge_parts(
-    parts: Sequence[Part], classes: Sequence[str] | None, notes: list[str], **more: Any
+    parts: Sequence[Part], classes: Sequence[str] | None, findings: Findings, **more: Any
 ) -> LoadedStudies:
     parts = sorted(parts, key=lambda part: part.name)
     studies = [part.study for part in parts if part.study is not None]
     _check_feature_numbers(parts)
     collection = build_collection(studies, classes)
-    n_shared = _check_overlap(collection, notes)
-    rows = []
-    for part in parts:
-        n_used, n_genes = (0, 0) if part.study is None else part.study.values.shape
-        as_read = part.name, part.n_features, part.n_samples, part.scale, part.scale_inferred
-        rows.append(
-            (*as_read, n_genes, n_used, part.n_without_outcome, part.n_filtered, max(n_genes - n_shared, 0))
-        )
+    _check_overlap(collection, findings)
+    as_read = pd.DataFrame([asdict(part, recurse=False) | {"study": part.name} for part in parts])
     dropped = [(part.name, name, reason) for part in parts for name, reason in part.dropped.items()]
     return LoadedStudies(
-        collection,
-        pd.DataFrame(rows, columns=STUDY_COLUMNS),
-        tuple(dict.fromkeys(notes)),
-        dropped=pd.DataFrame(dropped, columns=DROPPED_COLUMNS),
-        **more,
+        collection, as_read, findings, dropped=result_table("dropped_features", dropped), **more
     )
 
 
@@ -81,12 +73,11 @@ def _check_feature_numbers(parts: Sequence[Part]) -> None:
         )
 
 
-def _check_overlap(collection: Collection, notes: list[str]) -> int:
-    """The number of genes that every study measures."""
+def _check_overlap(collection: Collection, findings: Findings) -> None:
     measured = collection["measured"].values
     n_shared = int(measured.all(axis=0).sum())
     if n_shared > _SUSPICIOUSLY_FEW_SHARED * measured.sum(axis=1).min():
-        return n_shared
+        return
     examples = "; ".join(
         f"{study} has {', '.join(genes[:: max(len(genes) // 3, 1)][:3])}"
         for study, listed in zip(collection["platform"].values, measured, strict=True)
@@ -100,5 +91,4 @@ def _check_overlap(collection: Collection, notes: list[str]) -> int:
         raise StudyweaveError(
             f"No genes are shared between the studies {pair}. For example, {examples}. {mend}"
         )
-    notes.append(f"Only {n_shared} genes are in every study. For example, {examples}. {mend}")
-    return n_shared
+    findings.note(f"Only {n_shared} genes are in every study. For example, {examples}. {mend}")

@@ -7,7 +7,8 @@ import operator
 import numpy as np
 
 from studyweave.data.collection import Array
-from studyweave.errors import Doubt, name_some
+from studyweave.errors import name_some
+from studyweave.findings import Findings
 from studyweave.loading.collection_file.spec import Filter
 from studyweave.loading.samples.sheets import Sheet, numbers_in, value_key
 from studyweave.tables.numbers import is_missing
@@ -15,7 +16,7 @@ from studyweave.tables.numbers import is_missing
 _BOUNDS = {"above": operator.gt, "below": operator.lt, "at_least": operator.ge, "at_most": operator.le}
 
 
-def apply_filter(condition: Filter, sheet: Sheet, labels: Array, kept: Array, notes: list[str]) -> Array:
+def apply_filter(condition: Filter, sheet: Sheet, labels: Array, kept: Array, findings: Findings) -> Array:
     """Which of the `kept` samples stay."""
     judged = kept.copy()
     if condition.classes:
@@ -36,7 +37,7 @@ def apply_filter(condition: Filter, sheet: Sheet, labels: Array, kept: Array, no
             chosen = set(map(value_key, listed))
             passes &= np.array([(key in chosen) == is_wanted for key in keys], bool)
             if unused := [value for value in listed if value_key(value) not in keys]:
-                notes.append(Doubt(f"{column.name}: no sample has the filter's value {name_some(unused)}."))
+                findings.caution(f"{column.name}: no sample has the filter's value {name_some(unused)}.")
     passes[is_gap] = condition.missing == "keep"
 
     left_out = f" ({name_some(sorted(column.index[~passes]))})" if not passes.all() else ""
@@ -45,7 +46,7 @@ def apply_filter(condition: Filter, sheet: Sheet, labels: Array, kept: Array, no
         if is_gap.any() and condition.missing == "keep"
         else ""
     )
-    notes.append(
+    findings.note(
         f"{column.name}: the filter left out {(~passes).sum()} of {len(column)} samples{left_out}{unjudged}."
     )
     stays = kept.copy()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from studyweave.data.collection import Array
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.loading.samples.sheets import numbers_in, value_key
+from studyweave.outcomes import Outcome
 from studyweave.tables.numbers import is_missing, kind_of
 
 DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
@@ -21,6 +22,29 @@ _CENSORED = "censored censor alive living ned diseasefree norecurrence norelapse
 _WORDS = dict.fromkeys([*_EVENTS.split(), "recurredprogressed"], 1) | dict.fromkeys(_CENSORED.split(), 0)
 # Under such a heading, 1 or yes may well mean that there was no event.
 _INVERTED_HEADING = re.compile(r"(?i)cens|alive|living")
+
+
+def read_outcome(
+    outcome: type[Outcome],
+    column: Callable[[str], pd.Series],
+    kept: Array,
+    labels: Array,
+    read_event: Callable[[pd.Series], Array],
+) -> tuple[dict[str, Array], Array]:
+    """The outcome's columns for the `kept` samples that have them all, and which of the kept those are."""
+    readers: dict[str, Callable[[], Array]] = {
+        "label": lambda: labels[kept],
+        "time": lambda: read_times(column("time")[kept]),
+        # The whole column shows its coding: 1 alone does not reveal that the others are 2.
+        "event": lambda: read_event(column("event"))[kept],
+    }
+    values = {
+        key: readers[key]() if key in readers else numbers_in(column(key)[kept]) for key in outcome.columns
+    }
+    is_known = np.ones(kept.sum(), bool)
+    for own in values.values():
+        is_known &= own != "" if own.dtype == object else ~np.isnan(own)
+    return {key: own[is_known] for key, own in values.items()}, is_known
 
 
 def read_labels(column: pd.Series, class_map: Mapping[str, str], classes: Sequence[str]) -> Array:

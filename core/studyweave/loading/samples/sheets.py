@@ -10,10 +10,11 @@ import pandas as pd
 from attrs import Factory, define
 
 from studyweave.data.collection import Array
-from studyweave.errors import Doubt, StudyweaveError, name_some, suggest
+from studyweave.errors import StudyweaveError, count_of, name_some, suggest
+from studyweave.findings import Findings
 from studyweave.loading.matching import match_rows, require_match
 from studyweave.plugin.contracts import Reading
-from studyweave.tables.names import counted, find_column
+from studyweave.tables.names import find_column
 from studyweave.tables.numbers import find_style, is_missing, parse_number
 
 
@@ -79,7 +80,7 @@ def without_gaps(cells: Sequence[str] | Array) -> Array:
 
 
 def join_sheets(
-    expression: Reading, source: object, sheets: Sequence[tuple[object, Reading]], notes: list[str]
+    expression: Reading, source: object, sheets: Sequence[tuple[object, Reading]], findings: Findings
 ) -> Sheet:
     """The matrix's own annotations, then each sheet's."""
     assert expression.values is not None
@@ -91,7 +92,7 @@ def join_sheets(
     for place, reading in sheets:
         table = reading.samples
         assert table is not None
-        notes += reading.notes
+        findings.note(*reading.notes)
         if reading.by_position:
             if len(table) != len(ids):
                 raise StudyweaveError(
@@ -103,22 +104,20 @@ def join_sheets(
         link = sheet.heading(str(table.index.name))
         is_linked = link is not None and not match_rows(ids, table, place).count
         keys = list(sheet.columns[link]) if link and is_linked else ids
-        match = require_match(keys, table, place, "sample", notes)
+        match = require_match(keys, table, place, "sample", findings)
         rows = _rows_of(keys, match.ids, table, place)
         if table.index.name:
             sheet.add(pd.DataFrame({table.index.name: table.index}, dtype=object), rows, place)
         sheet.add(table, rows, place)
         spare = sorted(table.index[[not name for name in match.ids]])
         if spare and not is_linked:
-            notes.append(
-                f"{place} has {counted(len(spare), 'row')} for no sample in the matrix: {name_some(spare, 4)}."
+            findings.note(
+                f"{place} has {count_of(len(spare), 'row')} for no sample in the matrix: {name_some(spare, 4)}."
             )
         if (rows < 0).any():
-            notes.append(
-                Doubt(
-                    f"{place} lacks {(rows < 0).sum()} of the matrix's samples: "
-                    f"{name_some(sorted(sheet.ids[rows < 0]))}."
-                )
+            findings.caution(
+                f"{place} lacks {(rows < 0).sum()} of the matrix's samples: "
+                f"{name_some(sorted(sheet.ids[rows < 0]))}."
             )
     return sheet
 

@@ -1,12 +1,11 @@
 """The studies before and after integration, as in Jiang's Figures 1 to 3."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 
 from studyweave.report import marks, views
-from studyweave.report.sheet import FAINT, INK, NothingToDrawError, Sheet, figure
+from studyweave.report.parts import NothingToDrawError, figure
+from studyweave.report.sheet import FAINT, INK, WIDTH, Sheet
 from studyweave.results.results import Results
 
 _STAGES = {"before": "As read", "after": "After normalization and integration"}
@@ -23,66 +22,65 @@ def pca(results: Results, sheet: Sheet) -> str:
     stages = _stages(results, "embedding")
     if len(stages["before"]) < 3 or not stages["before"]["explained2"].any():
         raise NothingToDrawError
-    studies, groups = views.studies_of(results), views.groups_of(results)
-    colourings = {"study": marks.study_looks(studies)} if len(studies) > 1 or not groups else {}
-    colourings |= {"class": marks.class_looks(groups)} if groups else {}
+    studies, strata = views.studies_of(results), results.outcome.strata
+    colourings = {"study": marks.study_looks(studies)} if len(studies) > 1 or not strata else {}
+    colourings |= {"class": marks.class_looks(strata)} if strata else {}
     size = 3.4 if len(stages["before"]) < 400 else 2.6
-    panels = iter(sheet.panels(len(colourings), 2.2, columns=2) if len(stages) == 1 else [])
+    sheet.split(len(colourings))
+    sheet.narrow(WIDTH if len(stages) > 1 else 4.5)
     for column, looks in colourings.items():
-        if len(stages) > 1:
-            panels = iter(sheet.panels(2, 2.2))
-        word = "outcome" if column == "class" and not results.about["classes"] else column
-        for (stage, table), axes in zip(stages.items(), panels, strict=False):
+        word = "outcome" if column == "class" and not results.outcome.classes else column
+        for (stage, table), axes in zip(stages.items(), sheet.panels(len(stages), 2.2), strict=True):
             for name, part in table.groupby(column):
                 axes.plot(
                     part["pc1"], part["pc2"], **marks.points(looks[name], markersize=size, alpha=0.8, mew=0)
                 )
             axes.locator_params(nbins=4)
             x, y = (f"PC{number} ({table[f'explained{number}'].iloc[0]:.0%})" for number in (1, 2))
-            sheet.label(axes, _STAGES[stage] + f", by {word}" * (len(stages) == 1), x, y)
-        sheet.key([(name, marks.points(look)) for name, look in looks.items()], word.title())
-    return (
-        f"Each point is one of {views.shown_samples(results, len(stages['before']))}, on {_genes_used(results)}. "
-        + "Samples that group by study carry a lab or platform effect; integration should mix the studies and keep "
-        "the outcomes apart." * (len(studies) > 1) + _TRAINING_ONLY * (len(stages) > 1)
-    ).strip()
+            sheet.label(axes, f"{_STAGES[stage]}, by {word}" if stage == "before" else _STAGES[stage], x, y)
+        sheet.key([(name, marks.points(look)) for name, look in looks.items()])
+    caption = f"Each point is one of {views.shown_samples(results, len(stages['before']))}, on {_genes_used(results)}."
+    if len(studies) > 1:
+        caption += (
+            " Samples that group by study carry a lab or platform effect; integration should mix the studies and "
+            "keep the outcomes apart."
+        )
+    return caption + _TRAINING_ONLY if len(stages) > 1 else caption
 
 
 @figure("Hierarchical clustering")
 def clustering(results: Results, sheet: Sheet) -> str:
     """A dendrogram of the samples, above a track for each study and each outcome."""
-    leaves, branches = _stages(results, "leaves"), _stages(results, "branches")
-    tracks = [("class", *entry) for entry in marks.class_looks(views.groups_of(results)).items()]
-    n_groups = len(tracks)
+    leaves, branches, strata = (
+        _stages(results, "leaves"),
+        _stages(results, "branches"),
+        results.outcome.strata,
+    )
+    tracks = [("class", *entry) for entry in marks.class_looks(strata).items()]
     tracks += [("study", *entry) for entry in marks.study_looks(views.studies_of(results)).items()]
     pitch = 0.15 if len(tracks) <= 16 else 0.105
-    names = [name for _, name, _ in tracks]
-    row = sheet.named_rows(
-        names, len(leaves), pitch=pitch, room=1.4, left=0.62, above=1.55, below=0.05, gap=0.55
-    )
-    for axes, (stage, samples) in zip(row, leaves.items(), strict=True):
-        left, top, width, _ = sheet.box(axes)
-        thickness = min(72 * width / len(samples), 6)
+    trees, row = sheet.grid([1.24, pitch * len(tracks)], [1] * len(leaves))
+    sheet.grow(-0.3)
+    sheet.name_rows(row, [name for _, name, _ in tracks], pitch, room=1.4)
+    for tree, axes, (stage, samples) in zip(trees, row, leaves.items(), strict=True):
+        thickness = min(72 * (WIDTH - 1.5) / len(leaves) / len(samples), 6)
         for index, (column, name, look) in enumerate(tracks):
             at = np.flatnonzero(samples[column] == name)
             marks.strokes(
                 axes, [at, at], [index - 0.4, index + 0.4], color=look["color"], linewidth=thickness
             )
         marks.row_guides(axes, len(tracks))
-        if n_groups:
-            axes.axhline(n_groups - 0.5, color=FAINT, linewidth=0.5)
-        axes.set_axis_off()
-        tree, joins = sheet.place(left, top - 1.28, width, 1.24), branches[stage]
-        xs, ys = ("left", "left", "right", "right"), ("left_height", "height", "height", "right_height")
-        marks.strokes(
-            tree, [joins[name] for name in xs], [joins[name] for name in ys], color=INK, linewidth=0.45
-        )
-        tree.set(xticks=[], ylim=(0, max(joins["height"].max(), 0.01) * 1.03))
-        tree.spines["bottom"].set_visible(False)
+        if strata:
+            axes.axhline(len(strata) - 0.5, color=FAINT, linewidth=0.5)
+        xs = branches[stage][["left", "left", "right", "right"]].to_numpy().T
+        ys = branches[stage][["left_height", "height", "height", "right_height"]].to_numpy().T
+        marks.strokes(tree, xs, ys, color=INK, linewidth=0.45)
+        tree.set_ylim(0, max(ys.max(), 0.01) * 1.03)
         tree.locator_params("y", nbins=3)
         for panel in (axes, tree):
-            panel.set_xlim(-1, len(samples))
-        sheet.label(tree, _STAGES[stage], y="1 \N{MINUS SIGN} correlation" * (stage == "before"))
+            panel.set(xlim=(-1, len(samples)), xticks=[])
+            panel.spines["bottom"].set_visible(False)
+        sheet.label(tree, _STAGES[stage], y="1 \N{MINUS SIGN} correlation" if stage == "before" else "")
     return (
         f"Average linkage of {views.shown_samples(results, len(leaves['before']))}, on {_genes_used(results)}, each "
         "centred on its mean. Each track marks the samples of one outcome or study, so a solid block is a group "
@@ -113,9 +111,7 @@ def quantile_quantile(results: Results, sheet: Sheet) -> str:
 def _against_others(results: Results, sheet: Sheet, name: str, key: str, value: str, word: str) -> str:
     studies, stages = views.studies_of(results), _stages(results, name)
     looks, is_pair, is_scatter = marks.study_looks(studies), len(studies) == 2, key == "gene"
-    for axes, (stage, long) in zip(
-        sheet.panels(len(stages), 2.4, columns=2, right=0.6), stages.items(), strict=True
-    ):
+    for axes, (stage, long) in zip(sheet.panels(len(stages), 2.4, columns=2), stages.items(), strict=True):
         own = long.pivot(index=key, columns="study", values=value).astype(float)
         own = views.some(own[own.count(axis=1) > 1])
         others = own.rsub(own.sum(axis=1), axis=0).div(own.count(axis=1) - 1, axis=0)

@@ -1,7 +1,5 @@
 """The panel's genes: their values, their effects in each study, and how often folds chose them."""
 
-from __future__ import annotations
-
 from math import ceil
 
 import numpy as np
@@ -10,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from studyweave.report import marks, views
-from studyweave.report.sheet import INK, MUTED, RULE, WIDTH, Look, NothingToDrawError, Sheet, figure, fitted
+from studyweave.report.parts import NothingToDrawError, figure
+from studyweave.report.sheet import BAR, INK, RULE, WIDTH, Sheet, shortened
 from studyweave.results.results import Results
 
 _MOST_GENES = 100
@@ -29,7 +28,7 @@ def panel_heat_map(results: Results, sheet: Sheet) -> str:
     long, (genes, cut_short) = views.table_of(results, "panel_expression"), _panel_genes(results)
     width = long["gene"].nunique()
     samples = long.iloc[::width].reset_index(drop=True)
-    groups = pd.Index(views.groups_of(results))
+    groups = pd.Index(results.outcome.strata)
     order = np.argsort(groups.get_indexer(samples["class"]), kind="stable")
     values = pd.DataFrame(long["value"].to_numpy(float).reshape(-1, width), columns=long["gene"].iloc[:width])
     values, samples = values.iloc[order][genes], samples.iloc[order]
@@ -39,50 +38,46 @@ def panel_heat_map(results: Results, sheet: Sheet) -> str:
     is_first = (samples["class"] == samples["class"].iloc[0]).to_numpy()
     z = z.loc[(z.loc[:, is_first].mean(axis=1) > 0).sort_values(kind="stable").index]
 
-    beside = 0.17 * members.shape[1]
-    pitch = 0.17 if len(genes) <= 30 else 0.095
-    (axes,) = sheet.named_rows(
-        list(z.index), pitch=pitch, left=0.62, right=0.2 + beside, above=0.42, below=0.12
-    )
-    marks.cells(axes, z.to_numpy(), _DIVERGING, -_Z_LIMIT, _Z_LIMIT)
-    left, top, across, height = sheet.box(axes)
-    looks = marks.study_looks(views.studies_of(results))
-    strip = sheet.place(left, top - 0.13, across, 0.09)
-    colours = to_rgba_array([looks[study]["color"] for study in samples["study"]])
-    strip.imshow(colours[None], aspect="auto", interpolation="none")
-    strip.set_axis_off()
-    sheet.write(left - 0.08, top - 0.085, "Study", ha="right", color=MUTED, size=7)
-    _class_spans(sheet, axes, samples["class"])
-    if beside:
-        _draw_members(sheet, sheet.place(left + across + 0.08, top, beside, height), members.loc[z.index])
-    if len(looks) <= marks.MOST_TOLD_APART:
-        sheet.key([(name, marks.swatch(look)) for name, look in looks.items()], "Study")
-    marks.colour_bar(
-        sheet,
+    pitch, beside = _pitch(genes), 0.17 * members.shape[1]
+    grid = sheet.grid([BAR, pitch * len(genes), BAR], [WIDTH - 1 - beside, beside] if beside else [1])
+    strip, axes, bar = grid[:, 0]
+    sheet.grow(0.2)
+    sheet.name_rows([axes], list(z.index), pitch)
+    marks.cells(
+        axes,
+        bar,
+        z.to_numpy(),
         _DIVERGING,
-        (f"\N{MINUS SIGN}{_Z_LIMIT}", f"+{_Z_LIMIT}"),
+        (-_Z_LIMIT, _Z_LIMIT),
         "Standard deviations from the gene's mean",
     )
-    return (
+    looks, sizes = marks.study_looks(views.studies_of(results)), samples.groupby("class", sort=False).size()
+    colours = to_rgba_array([looks[study]["color"] for study in samples["study"]])
+    strip.imshow(colours[None], aspect="auto", interpolation="none")
+    names = [shortened(name, max(5 * size / len(samples), 0.3)) for name, size in sizes.items()]
+    strip.set_xticks(sizes.cumsum() - sizes / 2, names, weight="bold")
+    strip.set(frame_on=False, yticks=[0], yticklabels=["Study"])
+    strip.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.vlines(sizes.cumsum().iloc[:-1] - 0.5, -0.5, len(genes) - 0.5, color=INK, linewidth=1)
+    if len(looks) <= marks.MOST_TOLD_APART:
+        sheet.key([(name, marks.swatch(look)) for name, look in looks.items()])
+    caption = (
         f"Each column is one of {views.shown_samples(results, len(samples))}, by outcome and then by study in the "
         "order of their names. Values are as the predictor reads them, so a block by study is a platform effect "
         "that it must overcome. These samples chose the genes, so the contrast is sharper than new data will show."
-        + " Grey values are missing." * bool(values.isna().any().any())
-        + " Dots mark the gene sets that hold most of the panel's genes." * bool(beside)
-        + cut_short
     )
+    if values.isna().any(axis=None):
+        caption += " Grey values are missing."
+    if beside:
+        for corner in grid[::2, 1]:
+            corner.remove()
+        _draw_members(sheet, grid[1, 1], members.loc[z.index], beside)
+        caption += " Dots mark the gene sets that hold most of the panel's genes."
+    return caption + cut_short
 
 
-def _class_spans(sheet: Sheet, axes: Axes, classes: pd.Series) -> None:
-    left, top, width, _ = sheet.box(axes)
-    start = 0
-    for name, count in classes.groupby(classes, sort=False).size().items():
-        if start:
-            axes.axvline(start - 0.5, color=INK, linewidth=1)
-        span = width * count / len(classes)
-        middle = left + width * start / len(classes) + span / 2
-        sheet.write(middle, top - 0.25, fitted(name, max(span, 0.3) / 1.14), ha="center", weight="bold")
-        start += count
+def _pitch(genes: list[str]) -> float:
+    return 0.17 if len(genes) <= 30 else 0.095
 
 
 def _members(results: Results, genes: list[str]) -> pd.DataFrame:
@@ -98,14 +93,13 @@ def _members(results: Results, genes: list[str]) -> pd.DataFrame:
     )
 
 
-def _draw_members(sheet: Sheet, axes: Axes, members: pd.DataFrame) -> None:
+def _draw_members(sheet: Sheet, axes: Axes, members: pd.DataFrame, width: float) -> None:
     rows, columns = np.nonzero(members.to_numpy())
     every = np.arange(members.shape[1])
     marks.strokes(axes, [every, every], [-0.5, len(members) - 0.5], color=RULE, linewidth=0.8)
     axes.plot(columns, rows, **marks.points(marks.DOT, color=INK))
-    axes.set(xlim=(-0.5, members.shape[1] - 0.5), ylim=(len(members) - 0.5, -0.5))
-    axes.set_axis_off()
-    marks.column_names(sheet, axes, list(members.columns))
+    axes.set(xlim=(-0.5, members.shape[1] - 0.5), ylim=(len(members) - 0.5, -0.5), yticks=[], frame_on=False)
+    marks.column_names(sheet, axes, list(members.columns), width)
 
 
 @figure("Each gene's effect in each study")
@@ -117,19 +111,18 @@ def gene_effects(results: Results, sheet: Sheet) -> str:
     contrasts = dict(list(effects.groupby("contrast", sort=False))[:_MOST_CONTRASTS])
     if effects["contrast"].nunique() > len(contrasts):
         cut_short += f" The first {len(contrasts)} contrasts are shown; effects.tsv has all."
-    unit = "Hedges' g" if results.about["classes"] else "Log hazard ratio per SD"
-    if (
-        len(studies) <= marks.MOST_TOLD_APART
-        and len(studies) * len(genes) <= _MOST_INTERVALS
-        and len(contrasts) <= 3
-    ):
-        _effect_forest(results, sheet, contrasts, genes, studies, unit)
+    is_few = len(studies) <= marks.MOST_TOLD_APART and len(studies) * len(genes) <= _MOST_INTERVALS
+    if is_few and len(contrasts) <= 3:
+        _effect_forest(results, sheet, contrasts, genes, studies)
         reading = "Bars are 95% intervals."
     else:
+        sheet.split(len(contrasts))
         for name, part in contrasts.items():
-            _effect_map(sheet, part, genes, studies, name if results.about["classes"] else "", unit)
+            _effect_map(results, sheet, name, part, genes, studies)
         reading = "A sign marks a 95% interval that excludes 0; grey cells have no estimate."
-    bias = " The genes were chosen for these effects, which inflates them." * (results.command == "run")
+    bias = (
+        " The genes were chosen for these effects, which inflates them." if results.command == "run" else ""
+    )
     return (
         f"Effects are measured within each study, on log values as read. {reading} A marker that transfers points "
         f"the same way everywhere.{bias}{cut_short}"
@@ -137,55 +130,45 @@ def gene_effects(results: Results, sheet: Sheet) -> str:
 
 
 def _effect_forest(
-    results: Results,
-    sheet: Sheet,
-    contrasts: dict[str, pd.DataFrame],
-    genes: list[str],
-    studies: list[str],
-    unit: str,
+    results: Results, sheet: Sheet, contrasts: dict[str, pd.DataFrame], genes: list[str], studies: list[str]
 ) -> None:
-    looks = {
-        name: marks.points(look, markersize=3, linewidth=0.8)
-        for name, look in marks.study_looks(views.studies_of(results)).items()
-    }
-    row = sheet.named_rows(genes, len(contrasts), pitch=0.1 + 0.055 * len(studies), left=0.62)
+    looks = marks.study_looks(views.studies_of(results))
+    row = sheet.named_rows(genes, len(contrasts), pitch=0.1 + 0.055 * len(studies))
     for axes, (contrast, part) in zip(row, contrasts.items(), strict=True):
         for study, own in part.groupby("study"):
-            shift = 0.8 * ((studies.index(study) + 0.5) / len(studies) - 0.5)
-            at = pd.Index(genes).get_indexer(own["gene"]) + shift
-            marks.intervals(axes, at, own[["effect", "low", "high"]], looks[study])
+            at = pd.Index(genes).get_indexer(own["gene"]) + 0.8 * (
+                (studies.index(study) + 0.5) / len(studies) - 0.5
+            )
+            marks.intervals(
+                axes, at, own[["effect", "low", "high"]], looks[study] | {"markersize": 3, "linewidth": 0.8}
+            )
         axes.axvline(0, **marks.CHANCE)
         marks.row_guides(axes, len(genes) - 1, shift=0.5)
         axes.locator_params("x", nbins=8 // len(contrasts) + 1)
-        sheet.label(axes, contrast if results.about["classes"] else "", unit)
-    sheet.key([(study, looks[study] | {"markersize": 4}) for study in studies], "Study")
+        sheet.label(axes, contrast if results.outcome.classes else "", results.outcome.effect_unit)
+    sheet.key([(study, marks.points(looks[study])) for study in studies])
 
 
 def _effect_map(
-    sheet: Sheet, effects: pd.DataFrame, genes: list[str], studies: list[str], title: str, unit: str
+    results: Results, sheet: Sheet, contrast: str, effects: pd.DataFrame, genes: list[str], studies: list[str]
 ) -> None:
+    wide = effects.pivot(index="gene", columns="study")
     value, low, high = (
-        effects.pivot(index="gene", columns="study", values=name)
-        .reindex(index=genes, columns=studies)
-        .to_numpy(float)
-        for name in ("effect", "low", "high")
+        wide[name].reindex(index=genes, columns=studies).to_numpy(float) for name in ("effect", "low", "high")
     )
-    pitch = 0.17 if len(genes) <= 30 else 0.095
-    (axes,) = sheet.named_rows(
-        genes, pitch=pitch, left=0.62, right=max(0.2, WIDTH - 1 - 0.8 * len(studies)), below=0
-    )
+    axes, bar = sheet.shaded_rows(genes, _pitch(genes))
+    width = min(max(0.8 * len(studies), 2.4), WIDTH - 1)
+    sheet.narrow(width + 1)
     limit = max(round(float(np.nanpercentile(np.abs(value), 98)), 1), 0.1)
-    shades = marks.cells(axes, value, _DIVERGING, -limit, limit)
-    half_x, half_y = 0.028 * len(studies) / sheet.box(axes)[2], 0.028 / pitch
-    for colour, among in (("white", marks.is_dark(shades)), (INK, ~marks.is_dark(shades))):
-        look: Look = {"color": colour, "linewidth": 0.6}
-        y, x = np.nonzero(among & ((low > 0) | (high < 0)))
-        marks.strokes(axes, [x - half_x, x + half_x], [y, y], **look)
-        y, x = np.nonzero(among & (low > 0))
-        marks.strokes(axes, [x, x], [y - half_y, y + half_y], **look)
-    sheet.label(axes, title)
-    marks.column_names(sheet, axes, studies)
-    marks.colour_bar(sheet, _DIVERGING, (f"\N{MINUS SIGN}{limit:g}", f"+{limit:g}"), unit)
+    is_dark = marks.is_dark(
+        marks.cells(axes, bar, value, _DIVERGING, (-limit, limit), results.outcome.effect_unit), value
+    )
+    for colour, among in (("white", is_dark), (INK, ~is_dark)):
+        for sign, is_clear in (("+", low > 0), ("_", high < 0)):
+            rows, columns = np.nonzero(among & is_clear)
+            axes.plot(columns, rows, sign, color=colour)
+    sheet.label(axes, contrast if results.outcome.classes else "")
+    marks.column_names(sheet, axes, studies, width)
 
 
 @figure("How often each gene is chosen")
@@ -197,35 +180,34 @@ def stability(results: Results, sheet: Sheet) -> str:
         raise NothingToDrawError
     inside, outside = table[table["in_panel"]], table[~table["in_panel"]]
     shown = pd.concat([inside.head(_MOST_GENES), outside.head(_MOST_OTHER_GENES)])
-    looks = {
-        True: ("in the panel", marks.DOT),
-        False: ("not in the panel", marks.points(marks.DOT, color=MUTED, markerfacecolor="white")),
-    }
-    n_rows = ceil(len(shown) / _MOST_GENES_IN_A_ROW)
-    for positions in np.array_split(np.arange(len(shown)), n_rows):
-        part, right = shown.iloc[positions], max(0.2, WIDTH - 0.62 - 0.45 * len(positions))
-        (axes,) = sheet.panels(1, 1.4 if n_rows == 1 else 1.0, above=0.08, below=0, right=right)
+    looks = {True: ("in the panel", marks.DOT), False: ("not in the panel", marks.HOLLOW_DOT)}
+    rows = np.array_split(np.arange(len(shown)), ceil(len(shown) / _MOST_GENES_IN_A_ROW))
+    width = min(max(0.45 * len(rows[0]), 1.5), WIDTH - 0.7)
+    sheet.narrow(width + 0.7)
+    for axes, positions in zip(sheet.panels(len(rows), 1.2, columns=1), rows, strict=True):
+        part = shown.iloc[positions]
         for is_inside, (_, look) in looks.items():
             at = np.flatnonzero(part["in_panel"] == is_inside)
             frequency = part["frequency"].to_numpy()[at]
             marks.strokes(axes, [at, at], [0, frequency], color=look["color"], linewidth=0.9)
             axes.plot(at, frequency, **look, clip_on=False)
-        axes.set(xlim=(-0.5, len(part) - 0.5), ylim=(0, 1), xticks=[])
+        axes.set(xlim=(-0.5, len(part) - 0.5), ylim=(0, 1))
         marks.metric_axis(axes.yaxis, ticks=4)
         sheet.label(axes, y=f"Share of {n_folds} folds")
-        marks.column_names(sheet, axes, list(part["gene"]))
-    sheet.key(list(looks.values())[: 1 + bool(len(outside))])
-    return (
+        marks.column_names(sheet, axes, list(part["gene"]), width)
+    sheet.key(list(looks.values()) if len(outside) else [looks[True]])
+    caption = (
         "Each fold chose its own panel without the samples that it tested. A gene that few folds chose depends on "
         "particular samples, or has a correlated stand-in."
-        + f" The folds chose {len(outside):,} other genes, and the commonest are shown."
-        * (len(outside) > _MOST_OTHER_GENES)
-        + _panel_genes(results)[1]
     )
+    if len(outside) > _MOST_OTHER_GENES:
+        caption += f" The folds chose {len(outside):,} other genes, and the commonest are shown."
+    return caption + _panel_genes(results)[1]
 
 
 def _panel_genes(results: Results) -> tuple[list[str], str]:
     genes = list(views.table_of(results, "panel")["gene"])
-    return genes[:_MOST_GENES], f" The best {_MOST_GENES} of {len(genes):,} genes are shown." * (
-        len(genes) > _MOST_GENES
+    cut_short = (
+        f" The best {_MOST_GENES} of {len(genes):,} genes are shown." if len(genes) > _MOST_GENES else ""
     )
+    return genes[:_MOST_GENES], cut_short

@@ -1,15 +1,14 @@
 """How well held-out probabilities order the samples, and whether they mean what they say."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from studyweave.data.collection import Array
-from studyweave.pipeline.model import probability_column
+from studyweave.outcomes.classes import probability_column
 from studyweave.report import marks, views
-from studyweave.report.sheet import INK, LINE, WIDTH, Look, NothingToDrawError, Sheet, figure, fitted
+from studyweave.report.parts import NothingToDrawError, figure
+from studyweave.report.sheet import INK, Look, Sheet, shortened
 from studyweave.results.results import Results
 from studyweave.stats.intervals import share
 
@@ -30,15 +29,15 @@ def roc(results: Results, sheet: Sheet) -> str:
     looks = looks if set(names) <= set(looks) else marks.study_looks(names)
     is_crowded = len(names) > marks.MOST_TOLD_APART
     is_pair = len(classes) == 2
-    row = sheet.panels(1, 2.7, right=WIDTH - 3.32) if is_pair else sheet.panels(len(curves), 1.65, columns=3)
+    row = sheet.panels(1, 2.7) if is_pair else sheet.panels(len(curves), 1.65, columns=3)
     for axes, (target, own) in zip(row, curves.items(), strict=True):
         entries = _draw_crowd(axes, own, is_pair) if is_crowded else _draw_each(axes, own, looks)
         _unit_square(axes)
         against = classes[0] if is_pair else "the rest"
         sheet.label(axes, f"{target} against {against}", "1 \N{MINUS SIGN} specificity", "Sensitivity")
     if is_pair:
-        for index, (name, look) in enumerate(entries):
-            sheet.key_entry(3.7, sheet.box(row[0])[1] + (index + 0.5) * LINE * 1.2, name, look)
+        row[0].set(box_aspect=1, anchor="W")
+        sheet.key(entries, beside=row[0])
     else:
         sheet.key(entries if is_crowded else [(name, marks.line(looks[name])) for name in names])
     return (
@@ -69,7 +68,7 @@ def _curves(calls: pd.DataFrame, target: str) -> dict[str, tuple[Array, Array]]:
 
 
 def _with_area(name: str, curve: tuple[Array, Array]) -> str:
-    return f"{fitted(name, 2.2)}: AUC {np.trapezoid(curve[1], curve[0]):.2f}"
+    return f"{shortened(name, 2.2)}: AUC {np.trapezoid(curve[1], curve[0]):.2f}"
 
 
 def _draw_each(
@@ -111,11 +110,8 @@ def calibration(results: Results, sheet: Sheet) -> str:
         every = calls[[probability_column(name) for name in classes]].to_numpy()
         probability = every[np.arange(len(calls)), pd.Index(classes).get_indexer(calls["predicted"])]
         is_hit = calls["truth"] == calls["predicted"]
-        x, y, sides = (
-            "Probability of the called class",
-            "Share called rightly",
-            ["called wrongly", "called rightly"],
-        )
+        x, y = "Probability of the called class", "Share called rightly"
+        sides = ["called wrongly", "called rightly"]
     hits, patient = is_hit.to_numpy(), calls["patient"].to_numpy()
     n_bins = int(np.clip(len(calls) // _FEWEST_IN_A_BIN, 2, _MOST_BINS))
     in_bin = np.searchsorted(np.quantile(probability, np.arange(1, n_bins) / n_bins), probability)
@@ -123,7 +119,7 @@ def calibration(results: Results, sheet: Sheet) -> str:
     predicted = [probability[among].mean() for among in bins]
     observed = [share(hits, among, patient) for among in bins]
 
-    curve, spread = sheet.panels(2, 2.4, gap=0.8)
+    curve, spread = sheet.panels(2, 2.4)
     limits = [[one.low for one in observed], [one.high for one in observed]]
     marks.strokes(curve, [predicted, predicted], limits, color=INK, linewidth=0.7)
     curve.plot(predicted, [one.value for one in observed], color=INK, marker="o")
@@ -140,12 +136,8 @@ def calibration(results: Results, sheet: Sheet) -> str:
     spread.locator_params("y", integer=True, nbins=5)
     marks.metric_axis(spread.xaxis, ticks=4)
     sheet.label(spread, "Spread of the probabilities", x, "Predictions")
-    sheet.key(
-        [
-            ("observed, with 95% interval", {"color": INK, "marker": "o"}),
-            *((s, marks.line(looks[s])) for s in sides),
-        ]
-    )
+    outlines = [(side, marks.line(looks[side])) for side in sides]
+    sheet.key([("observed, with 95% interval", {"color": INK, "marker": "o"}), *outlines])
     return (
         f"{views.how_tested(results)} The {len(calls):,} predictions are pooled and cut into groups of about equal "
         "size. Points on the diagonal mean that probabilities can be taken at face value. They also leave it when "
@@ -154,12 +146,12 @@ def calibration(results: Results, sheet: Sheet) -> str:
 
 
 def _calls(results: Results, sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
-    if not results.about["classes"] or results.command == "compare":
+    if not results.outcome.classes or results.command == "compare":
         raise NothingToDrawError
     calls = views.lead_predictions(results)
     if views.lead_is_optimistic(results):
         sheet.mark_optimistic()
-    return calls, results.about["classes"]
+    return calls, list(results.outcome.classes)
 
 
 def _unit_square(axes: Axes) -> None:

@@ -1,18 +1,19 @@
 """Error against the number of genes, from every source that the results hold."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
+from studyweave.outcomes import Metric
 from studyweave.report import marks, views
-from studyweave.report.sheet import INK, Look, NothingToDrawError, Sheet, figure
+from studyweave.report.parts import NothingToDrawError, figure
+from studyweave.report.sheet import INK, Look, Sheet
 from studyweave.results.results import Results
+
+Key = dict[str, Look]  # the entries of the figure's one legend
 
 _ROUND_SIZES = np.outer(10 ** np.arange(6), [1, 2, 5]).ravel()
 
@@ -22,43 +23,27 @@ def error_by_size(results: Results, sheet: Sheet) -> str:
     """Held-out error, the inner loss that sized the panel, and the optimistic errors within training."""
     if results.command != "run":
         raise NothingToDrawError
-    held_out = left_out = pd.DataFrame()
-    with suppress(NothingToDrawError):
-        held_out, left_out = size_tests(results), _left_out(results)
-    sources: list[tuple[pd.DataFrame, Callable[[Results, Sheet, Axes, pd.DataFrame], str]]] = [
-        (held_out, _draw_held_out),
+    tests = views.scored(results) if len(results["validation"]) else results["validation"]
+    sources = [
+        (views.size_tests(results) if len(tests) else tests, _draw_held_out),
         (_with_columns(results, "sizing", "loss", "standard_error"), _draw_sizing),
         (_with_columns(results, "path", "error"), _draw_path),
-        (left_out, _draw_left_out),
+        (tests[tests["optimistic"] & ~tests["chosen"] & (tests["train"] == tests["test"])], _draw_left_out),
     ]
     sources = [(table, draw) for table, draw in sources if len(table) and table["n_genes"].nunique() > 1]
     if not sources:
-        raise NothingToDrawError(
-            views.needs_evaluator(results, "error against panel size", "panel-size", min_studies=1)
-        )
-    row = sheet.panels(len(sources), 1.9, columns=2) if sources[1:] else sheet.panels(1, 2.1, right=1.8)
-    captions, size = [], len(results["panel"])
-    for axes, (table, draw) in zip(row, sources, strict=True):
-        captions.append(draw(results, sheet, axes, table))
+        raise NothingToDrawError
+    captions, entries, size = [], dict[str, Look](), len(results["panel"])
+    for axes, (table, draw) in zip(sheet.panels(len(sources), 2, min(len(sources), 2)), sources, strict=True):
+        captions.append(draw(results, sheet, axes, table, entries))
         _size_axis(axes, [*table["n_genes"], size or table["n_genes"].min()])
         if size:
             axes.axvline(size, **marks.CHANCE)
-    return " ".join(captions) + f" The dashed upright line is the panel's size, {size}." * bool(size)
-
-
-def size_tests(results: Results) -> pd.DataFrame:
-    """Honest tests of panels other than the chosen one."""
-    tests = views.scored(results)[0]
-    return tests[~tests["chosen"] & ~tests["optimistic"] & (tests["setting"] == "")]
-
-
-def _left_out(results: Results) -> pd.DataFrame:
-    tests = views.scored(results)[0]
-    tests = tests[tests["setting"] == views.LEFT_OUT]
-    if tests.empty:
-        return tests
-    # An evaluator with repeats draws its genes at random; the one without shows the selector's.
-    return tests[tests["evaluator"] == tests.groupby("evaluator")["repeat"].nunique().idxmin()]
+    if entries:
+        sheet.key(list(entries.items()))
+    if size:
+        captions.append(f"The dashed upright line is the panel's size, {size}.")
+    return " ".join(captions)
 
 
 def _with_columns(results: Results, name: str, *columns: str) -> pd.DataFrame:
@@ -67,7 +52,7 @@ def _with_columns(results: Results, name: str, *columns: str) -> pd.DataFrame:
     return table.dropna(subset=columns[0]) if {"n_genes", *columns} <= set(table) else pd.DataFrame()
 
 
-def _draw_held_out(results: Results, sheet: Sheet, axes: Axes, tests: pd.DataFrame) -> str:
+def _draw_held_out(results: Results, sheet: Sheet, axes: Axes, tests: pd.DataFrame, entries: Key) -> str:
     looks = marks.class_looks(tests["evaluator"].unique())
     for evaluator, part in tests.groupby("evaluator", sort=False):
         error = 1 - part.pivot_table("value", "n_genes", "test")
@@ -76,15 +61,15 @@ def _draw_held_out(results: Results, sheet: Sheet, axes: Axes, tests: pd.DataFra
             sizes, error.min(axis=1), error.max(axis=1), color=looks[evaluator]["color"], alpha=0.12, lw=0
         )
         axes.plot(sizes, error.mean(axis=1), **looks[evaluator], markersize=3)
-    sheet.key(list(looks.items()), "Held out")
-    _error_axis(sheet, axes, "Held out", tests["metric"].iloc[0])
+    entries |= looks
+    _error_axis(sheet, axes, "Held out", results.metric)
     return (
         "Held out: the mean over the tested studies, in a band from the best to the worst. A size picked from "
         "this curve is not validated by it."
     )
 
 
-def _draw_sizing(results: Results, sheet: Sheet, axes: Axes, sizing: pd.DataFrame) -> str:
+def _draw_sizing(results: Results, sheet: Sheet, axes: Axes, sizing: pd.DataFrame, entries: Key) -> str:
     sizes, loss, error = (sizing[name].to_numpy(float) for name in ("n_genes", "loss", "standard_error"))
     marks.strokes(axes, [sizes, sizes], [loss - error, loss + error], color=INK, linewidth=0.7)
     axes.plot(sizes, loss, color=INK, marker="o", markersize=3)
@@ -96,20 +81,21 @@ def _draw_sizing(results: Results, sheet: Sheet, axes: Axes, sizing: pd.DataFram
     )
 
 
-def _draw_path(results: Results, sheet: Sheet, axes: Axes, path: pd.DataFrame) -> str:
+def _draw_path(results: Results, sheet: Sheet, axes: Axes, path: pd.DataFrame, entries: Key) -> str:
     axes.plot(
         path["n_genes"], path["error"], color=INK, marker="o", markersize=2, linewidth=0.9, clip_on=False
     )
-    _error_axis(sheet, axes, "Selection path (optimistic)", "accuracy", warn=True)
+    _error_axis(sheet, axes, "Selection path (optimistic)", Metric("", "", error_words="Error"), warn=True)
     return (
         "Selection path: the selector's own error on the samples that chose the genes, which is optimistic."
     )
 
 
-def _draw_left_out(results: Results, sheet: Sheet, axes: Axes, tests: pd.DataFrame) -> str:
+def _draw_left_out(results: Results, sheet: Sheet, axes: Axes, tests: pd.DataFrame, entries: Key) -> str:
+    # An evaluator with repeats draws its genes at random; the one without shows the selector's.
+    tests = tests[tests["evaluator"] == tests.groupby("evaluator")["repeat"].nunique().idxmin()]
     error = 1 - tests.pivot_table("value", "n_genes", "test")
     studies, looks = views.studies_of(results), marks.study_looks(views.studies_of(results))
-    entries: dict[str, Look] = {}
     look: Look
     for name in sorted(error, key=lambda name: name not in looks):
         if name not in looks:
@@ -120,23 +106,17 @@ def _draw_left_out(results: Results, sheet: Sheet, axes: Axes, tests: pd.DataFra
             label, look = name, looks[name] | {"markersize": 3, "linewidth": 0.9}
         axes.plot(error.index.to_numpy(float), error[name], **look, clip_on=False)
         entries[label] = look
-    sheet.key(list(entries.items()), "Within")
-    _error_axis(sheet, axes, "Within training (optimistic)", tests["metric"].iloc[0], warn=True)
+    _error_axis(sheet, axes, "Within training (optimistic)", results.metric, warn=True)
     return (
         "Within training: out-of-bag or leave-one-out error in each study and in all combined. The same labels "
         "chose the genes, so it is optimistic."
     )
 
 
-def _error_axis(sheet: Sheet, axes: Axes, title: str, metric: str, warn: bool = False) -> None:
-    names = {
-        "accuracy": "Error",
-        "balanced_accuracy": "Balanced error",
-        "c_index": "1 \N{MINUS SIGN} C-index",
-    }
+def _error_axis(sheet: Sheet, axes: Axes, title: str, metric: Metric, warn: bool = False) -> None:
     axes.set_ylim(0, max(axes.get_ylim()[1], 0.05))
     marks.metric_axis(axes.yaxis, metric)
-    sheet.label(axes, title, "Genes", names[metric], warn=warn)
+    sheet.label(axes, title, "Genes", metric.error_words, warn=warn)
 
 
 def _size_axis(axes: Axes, sizes: Iterable[int]) -> None:

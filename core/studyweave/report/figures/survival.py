@@ -1,18 +1,16 @@
 """Kaplan-Meier curves beside the curves that the panel predicts."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from studyweave.evaluation.survival import high_risk
 from studyweave.report import marks, views
-from studyweave.report.sheet import MUTED, Look, Sheet, figure
+from studyweave.report.parts import figure
+from studyweave.report.sheet import MUTED, Look, Sheet
 from studyweave.results.results import Results
+from studyweave.stats.risk_groups import AT_TRAINING_MEDIAN, RISK_GROUP, high_risk
 
-_RISK = "risk group"
 _MOST_PANELS = 12
 _MOST_BANDS = 3
 _PREDICTED: Look = {"linestyle": (0, (3, 1.5)), "linewidth": 1, "marker": ""}
@@ -22,31 +20,30 @@ _PREDICTED: Look = {"linestyle": (0, (3, 1.5)), "linewidth": 1, "marker": ""}
 def survival_by_risk(results: Results, sheet: Sheet) -> str:
     """Observed and predicted survival of the high and low risk groups in each tested study."""
     curves = views.table_of(results, "survival_curves")
-    curves, cut_short = _largest(results, views.some(curves[curves["by"] == _RISK]))
+    curves, cut_short = _largest(results, views.some(curves[curves["by"] == RISK_GROUP]))
     calls = views.lead_predictions(results).drop_duplicates(["study", "sample"])
     tests = views.lead_rows(results, "risk_groups").set_index(["train", "test", "repeat"])
-    looks, own_cut = marks.class_looks(["low", "high"]), False
+    looks, own_cut = marks.class_looks(["low", "high"]), ""
     for axes, (study, part) in zip(
-        _panels(results, sheet, curves, 0.8), curves.groupby("study"), strict=True
+        _panels(results, sheet, curves, 0.35), curves.groupby("study"), strict=True
     ):
         _draw(results, sheet, axes, study, part, looks)
         tested = calls[calls["study"] == study]
-        _at_risk(sheet, axes, tested, looks)
+        _at_risk(axes, tested, looks)
         # No curve can cross a text that stands above 100%.
         axes.set(yticks=np.linspace(0, 1, 5), ylim=(0, 1.13))
         axes.spines["left"].set_bounds(0, 1)
         test = tests.loc[tested["train"].iloc[0], study, tested["repeat"].iloc[0]]
-        own_cut |= test["cut"] != "training median"
+        dagger = "" if test["cut"] == AT_TRAINING_MEDIAN else " \N{DAGGER}"
+        if dagger:
+            own_cut = ", or (\N{DAGGER}) at the study's own median where nearly all fell on one side"
         if pd.notna(test["p_value"]):
-            text = f"log-rank p {_show_p(test['p_value'])}" + " \N{DAGGER}" * (
-                test["cut"] != "training median"
-            )
+            text = f"log-rank p {_show_p(test['p_value'])}{dagger}"
             axes.text(1, 1, text, transform=axes.transAxes, size=7.5, ha="right", va="top")
     _key(sheet, {f"{level} risk": look for level, look in looks.items()})
     return (
-        f"{views.how_tested(results)} Patients are parted at the median training risk"
-        + ", or (\N{DAGGER}) at the study's own median where nearly all fell on one side" * own_cut
-        + ". Bands are 95% intervals, ticks mark censoring, and the numbers below count the patients still at risk. "
+        f"{views.how_tested(results)} Patients are parted at the median training risk{own_cut}. Bands are 95% "
+        "intervals, ticks mark censoring, and the numbers below count the patients still at risk. "
         "Predicted curves use each study's own baseline hazard, so they test the spread of the risks, not absolute "
         f"survival.{cut_short}"
     )
@@ -57,10 +54,11 @@ def survival_by_column(results: Results, sheet: Sheet) -> str:
     """Observed and predicted survival by a sample column such as stage, as in Jiang's Figure 4."""
     curves = views.table_of(results, "survival_curves")
     hint = "For predicted and Kaplan-Meier curves by a sample column such as stage, add `--curves-by COLUMN`."
-    curves, cut_short = _largest(results, views.some(curves[curves["by"] != _RISK], hint))
+    curves, cut_short = _largest(results, views.some(curves[curves["by"] != RISK_GROUP], hint))
+    sheet.split(curves["by"].nunique())
     for column, own in curves.groupby("by", sort=False):
         looks = marks.class_looks(sorted(own["level"].unique()))
-        for axes, (study, part) in zip(_panels(results, sheet, own, 0.44), own.groupby("study"), strict=True):
+        for axes, (study, part) in zip(_panels(results, sheet, own), own.groupby("study"), strict=True):
             _draw(results, sheet, axes, study, part, looks)
         _key(sheet, {f"{column} {level}": look for level, look in looks.items()})
     return (
@@ -82,12 +80,12 @@ def _largest(results: Results, curves: pd.DataFrame) -> tuple[pd.DataFrame, str]
     return curves[curves["study"].isin(studies[:_MOST_PANELS])], note
 
 
-def _panels(results: Results, sheet: Sheet, curves: pd.DataFrame, below: float) -> list[Axes]:
-    if views.lead_is_optimistic(results) and not sheet.is_optimistic:
+def _panels(results: Results, sheet: Sheet, curves: pd.DataFrame, below: float = 0.0) -> list[Axes]:
+    if views.lead_is_optimistic(results):
         sheet.mark_optimistic()
     count = curves["study"].nunique()
     columns = 2 if count in (1, 2, 4) else 3
-    return sheet.panels(count, 2.1 if columns == 2 else 1.6, columns=columns, below=below)
+    return sheet.panels(count, below + (2.1 if columns == 2 else 1.6), columns)
 
 
 def _draw(
@@ -114,15 +112,15 @@ def _draw(
     sheet.label(axes, study, f"Time ({unit})" if unit else "Time", "Survival")
 
 
-def _at_risk(sheet: Sheet, axes: Axes, tested: pd.DataFrame, looks: dict[str, Look]) -> None:
+def _at_risk(axes: Axes, tested: pd.DataFrame, looks: dict[str, Look]) -> None:
     is_high, time = high_risk(tested)[0], tested["time"].to_numpy()
-    left, top, width, height = sheet.box(axes)
-    for row, (level, among) in enumerate({"low": ~is_high, "high": is_high}.items()):
-        below = top + height + 0.48 + 0.14 * row
-        sheet.write(left - 0.2, below, level, ha="right", size=7, color=looks[level]["color"])
+    place: Look = {"xycoords": axes.get_xaxis_transform(), "textcoords": "offset points", "size": 7}
+    for below, level, among in ((-38, "low", ~is_high), (-48, "high", is_high)):
+        axes.annotate(level, (0, 0), (-14, below), **place, ha="right", color=looks[level]["color"])
         for tick in axes.get_xticks():
-            at = left + width * tick / axes.get_xlim()[1]
-            sheet.write(at, below, str((time[among] >= tick).sum()), ha="center", size=7, color=MUTED)
+            axes.annotate(
+                str((time[among] >= tick).sum()), (tick, 0), (0, below), **place, ha="center", color=MUTED
+            )
 
 
 def _key(sheet: Sheet, looks: dict[str, Look]) -> None:

@@ -8,7 +8,7 @@ from attrs import frozen
 from studyweave import api
 from studyweave_methods.integrators.combat.empirical_bayes import Prior, adjust, fit_combat
 from studyweave_methods.integrators.standardize import ONE_CLASS_CAUTION, refuse_lone_samples
-from studyweave_methods.kernels.regression import class_design, summarize
+from studyweave_methods.kernels.regression import class_design
 
 
 @frozen
@@ -19,7 +19,7 @@ class Combat(api.Integrator):
     gene that is constant within a study is left as it is, and gaps stay gaps. A new cohort has no labels, so
     it is adjusted alone, with the adjusted training samples as its fixed reference batch.
 
-    A covariate whose cells are all numbers is a slope, and any other is a factor. An empty cell counts as its
+    A covariate of numbers is a slope, and any other is a factor. A missing value counts as its
     study's mean.
     """
 
@@ -57,7 +57,7 @@ class Combat(api.Integrator):
                 "combat read the training classes to keep their differences, so a test or validation on the "
                 "merged values alone is optimistic. combat.keep_class=false reads none."
             )
-        sums = [summarize(values[rows], design[rows]) for rows in studies.values()]
+        sums = [api.gene_sums(values[rows], design[rows]) for rows in studies.values()]
         fit = fit_combat(sums, reference, Prior(self.parametric, self.mean_only))
         if fit.n_unadjusted and len(studies) > 1:
             context.note(
@@ -73,7 +73,7 @@ class Combat(api.Integrator):
 
     def apply(self, state: api.State, new: api.Collection) -> api.Collection:
         values = api.matrix(new)
-        sums = summarize(values)
+        sums = api.gene_sums(values)
         # A gene that is constant in the cohort, as sva has it, is left alone.
         variance = np.where((sums.squares == 0) & (sums.count == len(values)), 0, state["variance"].values)
         prior = Prior(self.parametric, self.mean_only)
@@ -94,7 +94,7 @@ class Combat(api.Integrator):
     def _designs(self, training: api.Collection) -> dict[str, api.Array]:
         """The columns of each thing whose effect is kept, by the words that a message uses for it."""
         designs = {}
-        if self.keep_class and api.outcome_of(training) == "classes":
+        if self.keep_class and api.class_names(training):
             designs["class"] = class_design(api.class_codes(training), len(api.class_names(training)))
         for column in self.covariates:
             designs[f"the covariate {column!r}"] = _covariate_design(training, column)
@@ -106,19 +106,13 @@ def _joined(designs: dict[str, api.Array], training: api.Collection) -> api.Arra
 
 
 def _covariate_design(training: api.Collection, column: str) -> api.Array:
-    import pandas as pd
-
     sheet = api.sample_sheet(training)
     if column not in sheet:
         raise api.StudyweaveError(
             f"combat.covariates: no sample sheet has a column {column!r}. {api.suggest(column, sheet)}"
         )
-    cells = sheet[column].where(sheet[column] != "")
-    numbers = pd.to_numeric(cells, errors="coerce")
-    if np.isfinite(numbers[cells.notna()].to_numpy(float)).all():
-        design = ((numbers - numbers.mean()) / numbers.std()).to_frame()
-    else:
-        design = pd.get_dummies(cells, drop_first=True, dtype=float).where(cells.notna(), axis=0)
+    design = api.code_covariate(sheet[column])
+    design = (design - design.mean()) / design.std()
     filled = design.fillna(design.groupby(api.study_codes(training)).transform("mean")).fillna(design.mean())
     columns: api.Array = filled.fillna(0).to_numpy(float)
     return columns

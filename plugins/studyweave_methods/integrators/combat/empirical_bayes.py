@@ -7,9 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import Array
-from studyweave_methods.kernels.linear import softmax
-from studyweave_methods.kernels.regression import StudySums, common_slopes
+from studyweave.api import Array, GeneSums, softmax
+from studyweave_methods.kernels.regression import common_slopes
 
 _SETTLED = 1e-4
 _MOST_STEPS = 1000
@@ -100,7 +99,7 @@ class CombatFit:
     n_unadjusted: int
 
 
-def fit_combat(batches: Sequence[StudySums], reference: int | None, prior: Prior) -> CombatFit:
+def fit_combat(batches: Sequence[GeneSums], reference: int | None, prior: Prior) -> CombatFit:
     slopes, _ = common_slopes(batches)
     count = np.array([batch.count for batch in batches])
     explained = np.array([batch.explained_mean(slopes) for batch in batches])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from studyweave.api import Array
+from studyweave.api import Array, principal_components
 from studyweave_methods.kernels.columns import column_means
 
 
@@ -14,8 +14,8 @@ def leading_components(values: Array, studies: Iterable[slice], variance: float)
     Genes are centred within each study and left unscaled. A gap counts as the study's mean.
     """
     centred = np.nan_to_num(np.concatenate([values[rows] - column_means(values[rows]) for rows in studies]))
-    _, spread, axes = np.linalg.svd(centred, full_matrices=False)
+    scores, squares = principal_components(centred)
     rounding = np.finfo(float).eps * max(values.shape) * np.fmax.reduce(np.abs(values), axis=None, initial=0)
-    explained = np.cumsum(spread[spread > rounding] ** 2)
+    explained = np.cumsum(squares[squares > rounding**2])
     count = int(np.searchsorted(explained, variance * explained[-1])) + 1 if len(explained) else 0
-    return centred @ axes[:count].T, axes[:count].T
+    return scores[:, :count], centred.T @ scores[:, :count] / squares[:count]

@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import Array
+from studyweave.api import Array, principal_components
 from studyweave_methods.kernels.transfer.constants import CONSTANTS
 from studyweave_methods.kernels.transfer.pooling import Pooled, class_shares
 from studyweave_methods.kernels.transfer.summaries import Summary
@@ -153,10 +153,7 @@ def _drift(regressors: Regressors, measures: Array) -> Array:
 
 
 def _leading(rows: Array) -> Array:
-    if len(rows) <= _MOST_PROFILES:
-        return rows
-    components: Array = np.linalg.eigh(rows @ rows.T)[1][:, -_MOST_PROFILES:].T @ rows
-    return components
+    return rows if len(rows) <= _MOST_PROFILES else principal_components(rows.T)[0].T[:_MOST_PROFILES]
 
 
 def _inverse_gram(rows: Array, ridge: Array) -> Array:

@@ -10,8 +10,7 @@ from __future__ import annotations
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import Array
-from studyweave_methods.kernels.linear import softmax
+from studyweave.api import Array, softmax
 from studyweave_methods.kernels.transfer.discriminant import discriminant_weights
 from studyweave_methods.kernels.transfer.pooling import LEAST_VARIANCE
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from studyweave.api import Array, State
+from studyweave.api import Array, State, softmax
 from studyweave_methods.kernels.columns import column_means
-from studyweave_methods.kernels.linear import softmax
 from studyweave_methods.kernels.transfer.cohort import Axes, log_densities, spread_evenly, thinned
 
 

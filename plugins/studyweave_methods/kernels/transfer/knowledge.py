@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import Array, Collection, Context, gene_names, matrix, study_codes
+from studyweave.api import Array, Collection, Context, class_codes, gene_names, matrix, study_codes
 from studyweave_methods.kernels.transfer.baseline import Baselines, fit_baselines
 from studyweave_methods.kernels.transfer.constants import CONSTANTS
 from studyweave_methods.kernels.transfer.pooling import Pooled, pool
-from studyweave_methods.kernels.transfer.summaries import Summary, classes_of, summarize_studies
+from studyweave_methods.kernels.transfer.summaries import Summary, summarize_studies
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ class Knowledge:
     def scatter(self, training: Collection) -> Scatter:
         """This reads all of `training`, so give it a shortlist of genes."""
         summary, sizes, columns = self.summary, self.pooled.sizes, self.columns(training)
-        study, codes = study_codes(training), classes_of(training)[0]
+        study, codes = study_codes(training), class_codes(training)
         residuals = matrix(training) - summary.sample_levels[:, None]
         residuals -= summary.means[:, :, columns][study, codes]
         residuals *= (summary.measures[:, columns] / self.pooled.scales[:, None])[study]

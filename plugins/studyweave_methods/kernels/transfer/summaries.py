@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from attrs import astuple, frozen
 
-from studyweave.api import Array, Collection, Context, class_codes, class_names, matrix, outcome_of
+from studyweave.api import Array, Collection, Context, class_codes, class_names, matrix
 from studyweave_methods.kernels.columns import column_means
 
 
@@ -26,15 +26,9 @@ def summarize_studies(context: Context, level_samples: bool) -> Summary:
     return Summary(*map(np.concatenate, zip(*(astuple(s, recurse=False) for s in studies), strict=True)))
 
 
-def classes_of(training: Collection) -> tuple[Array, int]:
-    """Class positions and their number. Samples with another outcome, or none, form one class."""
-    if outcome_of(training) == "classes":
-        return class_codes(training), len(class_names(training))
-    return np.zeros(training.sizes["sample"], np.intp), 1
-
-
 def _summarize_study(study: Collection, level_samples: bool) -> Summary:
-    values, (codes, n_classes) = matrix(study), classes_of(study)
+    # Samples without classes form one.
+    values, codes, n_classes = matrix(study), class_codes(study), len(class_names(study)) or 1
     sample_levels = _sample_levels(values) if level_samples else np.zeros(len(values))
     members = np.eye(n_classes)[codes].T
     counts, residuals = members.sum(axis=1), values - sample_levels[:, None]

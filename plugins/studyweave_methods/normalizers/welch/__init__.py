@@ -7,7 +7,6 @@ from attrs import frozen
 from attrs.validators import ge, le
 
 from studyweave import api
-from studyweave_methods.kernels.columns import column_moments
 
 
 @frozen
@@ -33,8 +32,8 @@ class WelchFilter(api.Normalizer):
         if len(api.study_rows(training)) == 1:
             return api.make_state(kept=("gene", kept))
         studies = context.per_study(_moments_by_class).values()
-        for label in set().union(*studies):
-            cells = [study[label] for study in studies if label in study]
+        for code in set().union(*studies):
+            cells = [study[code] for study in studies if code in study]
             kept &= ~(welch_p_values(*np.stack(cells, axis=1)) < self.cutoff)
 
         loss = f"welch-filter kept {kept.sum():,} of {len(kept):,} genes; the rest differ between studies"
@@ -51,9 +50,7 @@ class WelchFilter(api.Normalizer):
         return new if kept.all() else new.isel(gene=np.flatnonzero(kept))
 
 
-def _moments_by_class(study: api.Collection) -> dict[str, api.Array]:
-    values = api.matrix(study)
-    if api.outcome_of(study) != "classes":
-        return {"": np.stack(column_moments(values))}
-    labels = study["label"].values
-    return {label: np.stack(column_moments(values[labels == label])) for label in set(labels)}
+def _moments_by_class(study: api.Collection) -> dict[int, api.Array]:
+    values, codes = api.matrix(study), api.class_codes(study)
+    by_class = {code: api.gene_sums(values[codes == code]) for code in set(codes)}
+    return {code: np.stack([sums.count, sums.mean, sums.variance]) for code, sums in by_class.items()}

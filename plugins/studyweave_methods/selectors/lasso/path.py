@@ -11,10 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import Array
+from studyweave.api import Array, gene_sums, softmax
 from studyweave_methods.kernels.jit import kernel
-from studyweave_methods.kernels.linear import softmax
-from studyweave_methods.kernels.regression import summarize
 
 _TOLERANCE = 1e-6  # on the gradient, relative to the penalty
 _MOST_APPROXIMATIONS = 1000
@@ -38,7 +36,7 @@ def lasso_path(values: Array, codes: Array, class_weights: Array, shares: Array)
     """
     weights, truth = class_weights[codes] / class_weights[codes].sum(), np.eye(len(class_weights))[codes]
     first = 1 if truth.shape[1] == 2 else 0
-    by_class = [(weights[codes == code], summarize(values[codes == code])) for code in range(truth.shape[1])]
+    by_class = [(weights[codes == code], gene_sums(values[codes == code])) for code in range(truth.shape[1])]
     mean = np.sum([own.sum() * sums.mean for own, sums in by_class], axis=0)
     variance = sum(own[0] * (sums.squares + sums.count * (sums.mean - mean) ** 2) for own, sums in by_class)
     spread = np.where(variance > (1e-12 * mean) ** 2, np.sqrt(variance), np.inf)

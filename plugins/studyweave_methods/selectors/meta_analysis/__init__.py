@@ -10,7 +10,6 @@ import numpy as np
 from attrs import frozen
 
 from studyweave import api
-from studyweave_methods.kernels.regression import StudySums, summarize
 from studyweave_methods.kernels.significance import two_sided_p, with_fdr
 from studyweave_methods.selectors.cox_pca import screen_studies
 
@@ -71,33 +70,26 @@ class MetaAnalysis(api.Selector):
 
 def _class_differences(context: api.Context) -> Iterator[tuple[str, list[tuple[api.Array, api.Array]]]]:
     """For each pair of classes that some study can compare, each such study's effects and variances."""
-    from studyweave_methods.selectors.meta_analysis.pooling import hedges_g
-
     studies = context.per_study(_class_sums).values()
     for control, case in combinations(api.class_names(context.training), 2):
         pairs = [(own[control], own[case]) for own in studies if control in own and case in own]
-        effects = [hedges_g(*pair) for pair in pairs if sum(sums.count.max() for sums in pair) > 3]
+        effects = [api.hedges_g(*pair) for pair in pairs if sum(sums.count.max() for sums in pair) > 3]
         if effects:
             yield f"{case} vs {control}", effects
 
 
-def _class_sums(study: api.Collection) -> dict[str, StudySums]:
+def _class_sums(study: api.Collection) -> dict[str, api.GeneSums]:
     values, codes, names = api.matrix(study), api.class_codes(study), api.class_names(study)
-    return {names[code]: summarize(values[codes == code]) for code in np.unique(codes)}
+    return {names[code]: api.gene_sums(values[codes == code]) for code in np.unique(codes)}
 
 
 def _hazard_ratios(context: api.Context) -> Iterator[tuple[str, list[tuple[api.Array, api.Array]]]]:
     spreads, screens = context.per_study(_spread), screen_studies(context)
-    yield (
-        "hazard",
-        [
-            (fit.coefficient * spreads[name], (fit.error * spreads[name]) ** 2)
-            for name, fit in screens.items()
-        ],
-    )
+    effects = [
+        (fit.coefficient * spreads[name], (fit.error * spreads[name]) ** 2) for name, fit in screens.items()
+    ]
+    yield "hazard", effects
 
 
 def _spread(study: api.Collection) -> api.Array:
-    sums = summarize(api.matrix(study))
-    spread: api.Array = np.sqrt(sums.squares / np.maximum(sums.count - 1, 1))
-    return spread
+    return np.asarray(np.sqrt(api.gene_sums(api.matrix(study)).variance))

@@ -7,24 +7,9 @@ from attrs import frozen
 
 from studyweave.api import Array
 from studyweave_methods.kernels.jit import bare_kernel, inlined
-from studyweave_methods.kernels.regression import StudySums
 
 _MOST_STEPS = 200
 _TOLERANCE = 1e-10  # on the between-study variance, relative to the total
-
-
-def hedges_g(control: StudySums, case: StudySums) -> tuple[Array, Array]:
-    """The bias-corrected standardized mean difference and its variance; NaN where a gene has no spread."""
-    from scipy.special import gammaln
-
-    size, squares = control.count + case.count, control.squares + case.squares
-    usable = (control.count > 0) & (case.count > 0) & (size > 3) & (squares > 0)
-    freedom = np.arange(max(size.max() - 1, 3)).clip(2)
-    correction = np.sqrt(2) * np.exp(gammaln(freedom / 2) - gammaln((freedom - 1) / 2))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        effect = (case.mean - control.mean) / np.sqrt(squares) * correction[np.maximum(size - 2, 0)]
-        effect[~usable] = np.nan
-        return effect, 1 / control.count + 1 / case.count + effect**2 / (2 * size)
 
 
 @frozen(eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 from attrs import frozen
 
 from studyweave import api
-from studyweave_methods.kernels.regression import StudySums, class_design, common_slopes, summarize
+from studyweave_methods.kernels.regression import class_design, common_slopes
 from studyweave_methods.kernels.significance import with_fdr
 
 
@@ -54,5 +54,5 @@ class ModeratedT(api.Selector):
         )
 
 
-def _sums(study: api.Collection) -> StudySums:
-    return summarize(api.matrix(study), class_design(api.class_codes(study), len(api.class_names(study))))
+def _sums(study: api.Collection) -> api.GeneSums:
+    return api.gene_sums(api.matrix(study), class_design(api.class_codes(study), len(api.class_names(study))))

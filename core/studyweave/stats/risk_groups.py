@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from studyweave.data.collection import Array
+from studyweave.data.result_tables import core_tables, result_table
 from studyweave.stats.survival import baseline_hazard
 
 _MOST_LEVELS = 8
-_CURVE_COLUMNS = ["study", "by", "level", "n", "time", "observed", "low", "high", "predicted"]
+RISK_GROUP, AT_TRAINING_MEDIAN = "risk group", "training median"
 
 
 def risk_groups(predictions: pd.DataFrame) -> pd.DataFrame:
@@ -21,30 +22,26 @@ def risk_groups(predictions: pd.DataFrame) -> pd.DataFrame:
     from lifelines.statistics import logrank_test
 
     rows = []
-    for (evaluator, train, test, repeat), part in predictions.groupby(
-        ["evaluator", "train", "study", "repeat"]
-    ):
+    for test, part in predictions.groupby(["evaluator", "train", "study", "repeat"]):
         is_high, cut = high_risk(part)
         high, low = part[is_high], part[~is_high]
-        row = {"evaluator": evaluator, "train": train, "test": test, "repeat": repeat, "cut": cut}
-        row |= {"n_high": len(high), "n_low": len(low), "events_high": high["event"].sum()}
-        row |= {"events_low": low["event"].sum(), "chi_square": np.nan, "p_value": np.nan}
+        counts, log_rank = (len(high), len(low), high["event"].sum(), low["event"].sum()), (np.nan, np.nan)
         if len(high) and len(low) and part["event"].any():
             result = logrank_test(high["time"], low["time"], high["event"], low["event"])
-            row |= {"chi_square": result.test_statistic, "p_value": result.p_value}
-        rows.append(row)
-    return pd.DataFrame(rows)
+            log_rank = result.test_statistic, result.p_value
+        rows.append((*test, cut, *counts, *log_rank))
+    return result_table("risk_groups", rows)
 
 
 def high_risk(one_study: pd.DataFrame) -> tuple[Array, str]:
     is_high = (one_study["risk_group"] == "high").to_numpy()
     if 0.1 <= is_high.mean() <= 0.9:
-        return is_high, "training median"
+        return is_high, AT_TRAINING_MEDIAN
     return (one_study["risk"] > one_study["risk"].median()).to_numpy(), "study median"
 
 
-def survival_curves(predictions: pd.DataFrame, sheet: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """Kaplan-Meier and mean predicted survival by risk group, and by each of the sheet's `columns`.
+def survival_curves(predictions: pd.DataFrame, sheet: pd.DataFrame) -> pd.DataFrame:
+    """Kaplan-Meier and mean predicted survival by risk group, and by each of the sheet's columns.
 
     `sheet` follows the rows of `predictions`. Each study has its own baseline hazard, as in the Cox model,
     so the curves show how well the risks separate patients, not whether absolute survival transfers.
@@ -57,8 +54,8 @@ def survival_curves(predictions: pd.DataFrame, sheet: pd.DataFrame, columns: lis
         time, event = part["time"].to_numpy(), part["event"].to_numpy(bool)
         risk = part["risk"].to_numpy() - part["risk"].mean()
         event_times, hazard = baseline_hazard(time, event, risk)
-        groupings = {"risk group": np.where(high_risk(part)[0], "high", "low")}
-        groupings |= {column: _levels(sheet[column].iloc[rows]) for column in columns}
+        groupings = {RISK_GROUP: np.where(high_risk(part)[0], "high", "low")}
+        groupings |= {column: _levels(sheet[column].iloc[rows]) for column in sheet}
         for by, levels in groupings.items():
             for level in sorted(set(levels) - {""}):
                 among = levels == level
@@ -69,7 +66,9 @@ def survival_curves(predictions: pd.DataFrame, sheet: pd.DataFrame, columns: lis
                 observed = fitted.survival_function_.to_numpy()[:, 0]
                 low, high = fitted.confidence_interval_.to_numpy().T
                 values = study, by, level, among.sum(), times, observed, low, high, predicted
-                curves.append(pd.DataFrame(dict(zip(_CURVE_COLUMNS, values, strict=True))))
+                curves.append(
+                    pd.DataFrame(dict(zip(core_tables()["survival_curves"].columns, values, strict=True)))
+                )
     return pd.concat(curves, ignore_index=True)
 
 

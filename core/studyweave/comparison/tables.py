@@ -1,0 +1,74 @@
+"""A comparison's tables, from its cells' results."""
+
+import pandas as pd
+
+from studyweave.comparison.grid import Cell
+from studyweave.comparison.leaderboard import leaderboard, panel_overlap
+from studyweave.comparison.nested import pick
+from studyweave.comparison.plan import Plan, Test
+from studyweave.data.collection import Tables
+from studyweave.data.result_tables import result_table
+from studyweave.evaluation.fold_runs import for_users, merge_tables, with_first_column
+from studyweave.evaluation.scoring import TEST, Scores, main_metric
+from studyweave.outcomes import Outcome
+
+
+def ranking_tables(cells: list[Cell], found: dict[str, Tables], lead: str, outcome: Outcome) -> Tables:
+    """The leaderboard by the evaluator `lead`, and every workable cell's own tables under its name."""
+    scores, per_cell = {name: Scores.of(own, outcome) for name, own in found.items()}, []
+    for cell in cells:
+        if cell.problem:
+            row = {"evaluator": lead, "n": 0, "setting": "", "chosen": True, "optimistic": False}
+            own = {
+                "comparison": result_table("validation", [row])
+                .astype({"n_genes": "Int64"})
+                .assign(reason=cell.problem)
+            }
+            own["summary"] = result_table("summary")
+        else:
+            own, rows = for_users(found[cell.name], outcome), scores[cell.name].table
+            reasons = own.get("skipped", result_table("skipped")).drop_duplicates(TEST)
+            own |= {"comparison": rows.merge(reasons, "left", TEST), "summary": scores[cell.name].summary()}
+        per_cell.append(with_first_column(own, "pipeline", cell.name))
+    merged = merge_tables(per_cell)
+
+    metric = main_metric(_of(merged, "summary", lead), outcome)
+    n_tested = {name: len(_of(own, "predictions", lead)) for name, own in found.items()}
+    means, failures = {}, {}
+    for cell in cells:
+        # Only cells that were tested on every sample that any cell was tested on can be paired.
+        is_whole = not cell.problem and n_tested[cell.name] == max(n_tested.values())
+        if is_whole and len((mean := scores[cell.name].mean(lead, metric)).tests):
+            means[cell.name] = mean
+        else:
+            skipped = _of(found.get(cell.name, {}), "skipped", lead)["reason"]
+            failures[cell.name] = cell.problem or next(iter(skipped), f"it has no {metric}")
+    board = leaderboard(means, failures).set_index("pipeline")
+    board = board.assign(needs=pd.Series({cell.name: cell.recipe.needs for cell in cells}), metric=metric)
+    if "integration" in merged:
+        panels, columns = _of(merged, "fold_panels", lead), ["batch_removal", "biology_kept"]
+        board[columns] = merged.pop("integration").groupby("pipeline")[columns].mean()
+        board["n_genes"] = (
+            panels.groupby(["pipeline", "train", "fold", "repeat"]).size().groupby("pipeline").median()
+        )
+        merged["panel_overlap"] = panel_overlap(panels)
+    return {"leaderboard": board.reset_index()} | merged
+
+
+def _of(tables: Tables, name: str, evaluator: str) -> pd.DataFrame:
+    return tables[name][tables[name]["evaluator"] == evaluator] if name in tables else result_table(name)
+
+
+def pick_and_test(plan: Plan, cells: list[Cell], inner: dict[Test, list[Test]], metric: str) -> pd.DataFrame:
+    """For each outer test, the predictions of the cell that its inner tests pick."""
+
+    def predictions(cell: Cell, tests: list[Test]) -> list[pd.DataFrame]:
+        return [tables["predictions"] for tables in plan.results(cell, tests) if "predictions" in tables]
+
+    by_name, picked = {cell.name: cell for cell in cells}, []
+    for outer, tests in inner.items() if cells else ():
+        name = pick(
+            plan.collection, outer[1], {cell.name: predictions(cell, tests) for cell in cells}, metric
+        )
+        picked += [part.assign(picked=name) for part in predictions(by_name[name], [outer])]
+    return pd.concat(picked, ignore_index=True) if picked else pd.DataFrame()

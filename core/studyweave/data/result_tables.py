@@ -1,0 +1,43 @@
+"""Result tables and the meaning of their columns. Core's own are declared in result_tables.toml."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from attrs import frozen
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@frozen(eq=False)
+class ResultTable:
+    """The declaration of a table that is written as NAME.tsv."""
+
+    name: str
+    about: str
+    columns: Mapping[str, str]
+
+    def of(self, rows: Any = ()) -> pd.DataFrame:
+        """The table, from tuples in the order of its columns, or from dictionaries."""
+        import pandas as pd
+
+        return pd.DataFrame(list(rows), columns=list(self.columns))
+
+
+@cache
+def core_tables() -> dict[str, ResultTable]:
+    declared = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    shared, tables = declared.pop("columns"), {}
+    for name, own in declared.items():
+        columns = {column: (shared | own)[column] for column in own["columns"].split()}
+        tables[name] = ResultTable(name, own["about"], columns)
+    return tables
+
+
+def result_table(name: str, rows: Any = ()) -> pd.DataFrame:
+    return core_tables()[name].of(rows)

@@ -1,0 +1,204 @@
+"""What core asks of an outcome."""
+
+from collections.abc import Callable, Container, Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from studyweave.data.collection import Array, Collection, Tables, class_names
+from studyweave.errors import StudyweaveError
+from studyweave.findings import Findings
+from studyweave.stats.intervals import Estimate
+
+
+@frozen
+class Metric:
+    """A measure of performance from 0 to 1, and how it is written."""
+
+    name: str
+    words: str
+    form: str = ".1%"  # how a value is written
+    chance: float | None = None  # what guessing scores, if that is a fixed number
+    error_words: str = ""  # the name of 1 minus the metric
+    needs_prevalence: bool = False
+
+    @property
+    def is_percentage(self) -> bool:
+        return self.form.endswith("%")
+
+    def show(self, value: float) -> str:
+        return "" if pd.isna(value) else format(value, self.form)
+
+    def show_interval(self, low: float, high: float) -> str:
+        return "" if pd.isna(low) else f"{self.show(low)} to {self.show(high)}"
+
+
+@frozen
+class Decision:
+    """The numbers that turn a predictor's raw scores into calls. Each outcome reads those that it needs."""
+
+    prior: tuple[float, ...] = ()  # the class mix that the predictor's probabilities assume
+    inverse_temperature: float = 1.0  # calibration: a factor on log probabilities, or on the log hazard ratio
+    threshold: float | None = None  # call disease from this probability, before any prevalence
+    prevalence: float | None = None
+    risk_cut: float = 0.0  # the median training risk, which parts high from low
+
+
+@frozen
+class Outcome:
+    """What a panel predicts. This base class stands for studies without an outcome."""
+
+    classes: tuple[str, ...] = ()
+
+    kinds: ClassVar[dict[str, type["Outcome"]]] = {}  # the subclasses, by name
+    name: ClassVar[str] = "none"
+    columns: ClassVar[dict[str, type]] = {}  # its keys in a collection file, and its sample coordinates
+    call_columns: ClassVar[tuple[str, ...]] = ()  # of `calls`, beside any probabilities; the last is the call
+    ranking_metrics: ClassVar[tuple[str, ...]] = ()  # the first that has a value is the main metric
+    discrimination_metric: ClassVar[str] = ""  # the one that `discrimination` gives
+    effect_unit: ClassVar[str] = ""
+    statistics_text: ClassVar[str] = ""  # how the intervals are made, for the report's methods
+
+    def __init_subclass__(cls) -> None:
+        Outcome.kinds[cls.name] = cls
+
+    @staticmethod
+    def of(collection: Collection) -> "Outcome":
+        """The outcome that these samples have."""
+        return Outcome.named(Outcome.given(collection.variables).name, class_names(collection))
+
+    @staticmethod
+    def named(name: str, classes: Sequence[str] = ()) -> "Outcome":
+        """The outcome of this name."""
+        kind = Outcome.kinds.get(name, Outcome)
+        return kind(tuple(classes) if "label" in kind.columns else ())
+
+    @staticmethod
+    def given(columns: Container[Any]) -> type["Outcome"]:
+        """The kind that has these columns. Beside another outcome's, a label only filters the samples."""
+        for kind in sorted(Outcome.kinds.values(), key=lambda kind: "label" in kind.columns):
+            if all(has := [column in columns for column in kind.columns]):
+                return kind
+            if any(has):
+                raise StudyweaveError(f"A {kind.name} outcome needs both `{'` and `'.join(kind.columns)}`.")
+        return Outcome
+
+    # The samples.
+
+    @property
+    def strata(self) -> tuple[str, ...]:
+        """The groups that folds keep in balance, and that figures colour."""
+        return self.classes
+
+    def stratum_codes(self, collection: Collection) -> Array:
+        """Each sample's position in `strata`."""
+        return np.zeros(collection.sizes["sample"], np.intp)
+
+    def check(self, collection: Collection) -> None:
+        """Refuse values that this outcome cannot have."""
+
+    def check_training(self, training: Collection) -> None:
+        """Raise `UnsuitableDataError` if nothing can be learnt from these samples."""
+
+    def can_judge(self, samples: Collection) -> bool:
+        """Whether good scores can be told from bad ones on these samples."""
+        return True
+
+    def review(self, counts: pd.DataFrame, findings: Findings) -> None:
+        """Say what is wrong with these numbers of samples, by study and stratum."""
+
+    def effects(self, study: Collection, values: Array) -> Iterator[tuple[str, Array, Array]]:
+        """Each contrast's name, and the genes' effects and variances, from one study's log values."""
+        raise NotImplementedError
+
+    # From raw scores to calls.
+
+    def score_shape(self, n_samples: int) -> tuple[int, ...]:
+        """The shape of a predictor's raw scores."""
+        return (n_samples, len(self.classes)) if self.classes else (n_samples,)
+
+    def decision(self, training: Collection, balanced: bool, scores: Callable[[], Array]) -> Decision:
+        """The decision before any calibration. `scores()` gives the training samples' raw scores."""
+        raise NotImplementedError
+
+    def inner_losses(
+        self, samples: Collection, raw: Array, unit: Array, inverse_temperatures: Array
+    ) -> Array:
+        """The loss at each inverse temperature, in each held-out study or fold."""
+        raise NotImplementedError
+
+    def threshold(self, samples: Collection, raw: Array, decision: Decision, sensitivity: float) -> float:
+        """The threshold that reaches this sensitivity in held-out samples. Only classes have one."""
+        raise NotImplementedError
+
+    def calls(self, raw: Array, decision: Decision) -> pd.DataFrame:
+        """What is reported of each sample."""
+        raise NotImplementedError
+
+    def truth(self, tested: Collection) -> dict[str, object]:
+        """The columns that stand before the calls in predictions.tsv."""
+        return {column: tested[column].values for column in self.columns}
+
+    # From calls to figures.
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        """All that `measure` can give, in the order in which they are shown."""
+        return ()
+
+    @property
+    def side_metrics(self) -> tuple[str, ...]:
+        """Those that are shown beside the main one."""
+        return ()
+
+    def metric(self, name: str) -> Metric:
+        """The metric of this name."""
+        known = (metric for metric in self.metrics if metric.name == name)
+        return next(known, Metric(name, name.replace("_", " of ", 1)))
+
+    def measure(self, predictions: pd.DataFrame, prevalence: float | None = None) -> dict[str, Estimate]:
+        """Every metric of one test."""
+        discrimination = self.discrimination(predictions, self.linear_score(predictions))
+        return {self.discrimination_metric: discrimination}
+
+    def chance(self, predictions: pd.DataFrame) -> float:
+        """The most that guessing scores by the main metric in one tested study."""
+        return 0.5
+
+    def linear_score(self, calls: pd.DataFrame) -> Array:
+        """One number for each sample, on the scale of a regression."""
+        raise NotImplementedError
+
+    def discrimination(self, predictions: pd.DataFrame, score: Array) -> Estimate:
+        """How well any score orders the tested samples."""
+        raise NotImplementedError
+
+    def regress(self, training: Collection, design: Array) -> Array:
+        """The slopes of the outcome on a few standardized columns, and then the intercept."""
+        raise NotImplementedError
+
+    def further_tables(self, tests: pd.DataFrame, lead: pd.DataFrame, groups: pd.DataFrame) -> Tables:
+        """From all predictions, and from the headline test's beside some of their sample columns."""
+        return {}
+
+    # Words.
+
+    @property
+    def task(self) -> str:
+        """What the panel is to do, as in "chose 15 genes to ..."."""
+        return f"predict {self.name}"
+
+    def describe(self, totals: pd.Series) -> str:
+        """A sentence for the report's methods, from the number of samples in each stratum."""
+        return ""
+
+    def name_call(self, call: str) -> str:
+        """A call as it is counted in a sentence."""
+        return call
+
+
+def outcome_of(collection: Collection) -> str:
+    """The name of the collection's outcome."""
+    return Outcome.of(collection).name

@@ -1,0 +1,185 @@
+"""Two or more classes. The first is the reference, and all the others count as disease."""
+
+from collections.abc import Callable, Iterator
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from studyweave.data.collection import Array, Collection, class_codes
+from studyweave.errors import StudyweaveError, UnsuitableDataError, name_some
+from studyweave.findings import Findings
+from studyweave.outcomes.base import Decision, Metric, Outcome
+from studyweave.stats.classification import area_under_roc, class_metrics
+from studyweave.stats.effects import hedges_g
+from studyweave.stats.intervals import Estimate
+from studyweave.stats.probabilities import class_log_losses, temperature_scaled
+from studyweave.stats.sums import gene_sums
+
+_STRONG_ASSOCIATION = 0.5
+_SUREST = 1 - 1e-6
+
+
+def probability_column(class_name: str) -> str:
+    return f"p_{class_name}"
+
+
+class Classes(Outcome):
+    name = "classes"
+    columns: ClassVar = {"label": object}
+    call_columns = ("predicted",)
+    # Studies of one class each have no balanced accuracy.
+    ranking_metrics = ("balanced_accuracy", "accuracy")
+    discrimination_metric = "auc"
+    effect_unit = "Hedges' g"
+    statistics_text = (
+        "Intervals are 95% Wilson intervals at the effective number of patients, "
+        "with DeLong's variance for the AUC."
+    )
+
+    def stratum_codes(self, collection: Collection) -> Array:
+        return class_codes(collection)
+
+    def check(self, collection: Collection) -> None:
+        if unlisted := set(collection["label"].values) - set(self.classes):
+            raise StudyweaveError(f"Labels that are not among the classes: {name_some(sorted(unlisted))}.")
+
+    def check_training(self, training: Collection) -> None:
+        if len(self.classes) < 2:
+            raise UnsuitableDataError(f"The training samples hold only one class, {self.classes[0]!r}.")
+
+    def can_judge(self, samples: Collection) -> bool:
+        return len(set(samples["label"].values)) > 1
+
+    def review(self, counts: pd.DataFrame, findings: Findings) -> None:
+        if min(counts.shape) < 2:
+            return
+        observed, is_mixed = counts.to_numpy(float), (counts > 0).sum(axis=1) > 1
+        expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
+        chi_square = np.nansum((observed - expected) ** 2 / expected)
+        cramers_v = np.sqrt(chi_square / observed.sum() / (min(counts.shape) - 1))
+        if len(isolated := counts.columns[(counts[is_mixed] == 0).all()]):
+            findings.on("confounding").serious(
+                f"No study has {name_some(isolated)} beside another class, so class is confounded with study: "
+                "a difference between labs would pass for a marker."
+            )
+        elif cramers_v > _STRONG_ASSOCIATION:
+            findings.on("confounding").serious(
+                f"Class is largely confounded with study (Cramér's V {cramers_v:.2f}). Lab effects can mimic markers."
+            )
+        if not is_mixed.all():
+            findings.on("classes").caution(
+                f"With one class, {name_some(counts.index[~is_mixed])} can have no balanced accuracy or AUC. "
+                "Plain accuracy stands in there in the mean balanced accuracy."
+            )
+
+    def effects(self, study: Collection, values: Array) -> Iterator[tuple[str, Array, Array]]:
+        reference, *others = (gene_sums(values[study["label"].values == name]) for name in self.classes)
+        for name, sums in zip(self.classes[1:], others, strict=True):
+            yield f"{name} vs {self.classes[0]}", *hedges_g(reference, sums)
+
+    def decision(self, training: Collection, balanced: bool, scores: Callable[[], Array]) -> Decision:
+        counts = np.ones(len(self.classes)) if balanced else np.bincount(class_codes(training))
+        return Decision(tuple((counts / counts.sum()).tolist()))
+
+    def inner_losses(
+        self, samples: Collection, raw: Array, unit: Array, inverse_temperatures: Array
+    ) -> Array:
+        return class_log_losses(raw, class_codes(samples), unit, inverse_temperatures)
+
+    def threshold(self, samples: Collection, raw: Array, decision: Decision, sensitivity: float) -> float:
+        """The probability that a further case reaches with the chance `sensitivity`, by the conformal rank."""
+        disease = np.sort(_disease(_calibrated(raw, decision))[class_codes(samples) > 0])
+        position = int((len(disease) + 1) * (1 - sensitivity) + 1e-9)
+        return float(disease[max(position - 1, 0)])
+
+    def calls(self, raw: Array, decision: Decision) -> pd.DataFrame:
+        probabilities = _calibrated(raw, decision)
+        codes = probabilities.argmax(axis=1)
+        if decision.threshold is not None:
+            is_disease = _disease(probabilities) >= decision.threshold
+            codes = np.where(is_disease, 1 + probabilities[:, 1:].argmax(axis=1), codes)
+        # Prevalence leaves the calls alone, so validated sensitivities stay true.
+        if decision.prevalence is not None:
+            odds = np.full(len(self.classes), decision.prevalence / np.sum(decision.prior[1:]))
+            odds[0] = (1 - decision.prevalence) / decision.prior[0]
+            probabilities = probabilities * odds / (probabilities * odds).sum(axis=1, keepdims=True)
+        columns = dict(zip(map(probability_column, self.classes), probabilities.T, strict=True))
+        return pd.DataFrame({"predicted": np.array(self.classes, object)[codes], **columns})
+
+    def truth(self, tested: Collection) -> dict[str, object]:
+        # A model gives no probability for a class that its training samples lacked.
+        zeros = dict.fromkeys(map(probability_column, self.classes), 0.0)
+        return {"truth": tested["label"].values, "predicted": None, **zeros}
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        chance = 1 / len(self.classes)
+        return (
+            Metric("accuracy", "accuracy", error_words="Error"),
+            Metric("balanced_accuracy", "balanced accuracy", chance=chance, error_words="Balanced error"),
+            Metric("sensitivity", "sensitivity"),
+            Metric("specificity", "specificity"),
+            Metric("auc", "AUC", ".2f", chance=0.5),
+            Metric("ppv", "PPV", needs_prevalence=True),
+            Metric("npv", "NPV", needs_prevalence=True),
+        )
+
+    @property
+    def side_metrics(self) -> tuple[str, ...]:
+        return ("sensitivity", "specificity", "auc") if len(self.classes) == 2 else ("auc",)
+
+    def probabilities(self, calls: pd.DataFrame) -> Array:
+        return np.column_stack([calls[probability_column(name)].to_numpy(float) for name in self.classes])
+
+    def measure(self, predictions: pd.DataFrame, prevalence: float | None = None) -> dict[str, Estimate]:
+        truth, called = (
+            pd.Index(self.classes).get_indexer(predictions[name]) for name in ("truth", "predicted")
+        )
+        patient = predictions["patient"].to_numpy()
+        return class_metrics(
+            truth, called, self.probabilities(predictions), self.classes, patient, prevalence
+        )
+
+    def chance(self, predictions: pd.DataFrame) -> float:
+        return 1 / max(int(predictions["truth"].nunique()), 2)
+
+    def linear_score(self, calls: pd.DataFrame) -> Array:
+        disease = np.clip(_disease(self.probabilities(calls)), 1 - _SUREST, _SUREST)
+        return np.asarray(np.log(disease / (1 - disease)))
+
+    def discrimination(self, predictions: pd.DataFrame, score: Array) -> Estimate:
+        is_case = (predictions["truth"] != self.classes[0]).to_numpy()
+        return (
+            area_under_roc(is_case, score)
+            if 0 < is_case.sum() < len(score)
+            else Estimate.undefined(len(score))
+        )
+
+    def regress(self, training: Collection, design: Array) -> Array:
+        from sklearn.linear_model import LogisticRegression
+
+        fitted = LogisticRegression(class_weight="balanced", max_iter=1000).fit(
+            design, class_codes(training) > 0
+        )
+        return np.append(fitted.coef_, fitted.intercept_)
+
+    @property
+    def task(self) -> str:
+        return f"tell {name_some(self.classes[1:])} from {self.classes[0]}"
+
+    def describe(self, totals: pd.Series) -> str:
+        first, *others = (f"{name} (n = {totals[name]:,})" for name in self.classes)
+        return (
+            f"The reference class was {first}, against {', '.join(others)}."
+            if others
+            else f"All were {first}."
+        )
+
+
+def _calibrated(raw: Array, decision: Decision) -> Array:
+    return raw if decision.inverse_temperature == 1 else temperature_scaled(raw, decision.inverse_temperature)
+
+
+def _disease(probabilities: Array) -> Array:
+    return np.asarray(probabilities[:, 1:].sum(axis=1))

@@ -1,0 +1,34 @@
+from studyweave.report.figures.comparison import (
+    batch_and_biology as batch_and_biology,
+    leaderboard as leaderboard,
+    panel_overlap as panel_overlap,
+    pipelines_by_study as pipelines_by_study,
+)
+from studyweave.report.figures.integration import (
+    clustering as clustering,
+    gene_scatter as gene_scatter,
+    pca as pca,
+    quantile_quantile as quantile_quantile,
+)
+from studyweave.report.figures.panel import (
+    gene_effects as gene_effects,
+    panel_heat_map as panel_heat_map,
+    stability as stability,
+)
+from studyweave.report.figures.probabilities import calibration as calibration, roc as roc
+from studyweave.report.figures.sizes import error_by_size as error_by_size
+from studyweave.report.figures.studies import (
+    gene_agreement as gene_agreement,
+    gene_overlap as gene_overlap,
+    study_sizes as study_sizes,
+)
+from studyweave.report.figures.survival import (
+    survival_by_column as survival_by_column,
+    survival_by_risk as survival_by_risk,
+)
+from studyweave.report.figures.validation import (
+    accuracy_boxes as accuracy_boxes,
+    added_value as added_value,
+    performance as performance,
+)
+from studyweave.report.parts import NothingToDrawError as NothingToDrawError

@@ -1,0 +1,34 @@
+"""Standardized effects of genes within one study, with their sampling variances."""
+
+from math import lgamma
+
+import numpy as np
+
+from studyweave.data.collection import Array
+from studyweave.stats.sums import GeneSums, gene_sums
+
+
+def hedges_g(control: GeneSums, case: GeneSums) -> tuple[Array, Array]:
+    """The bias-corrected standardized mean difference and its variance; NaN where a gene has no spread."""
+    size, squares = control.count + case.count, control.squares + case.squares
+    usable = (control.count > 0) & (case.count > 0) & (size > 3) & (squares > 0)
+    freedoms = np.arange(max(size.max() - 1, 3)).clip(2)
+    correction = np.sqrt(2) * np.exp(
+        [lgamma(freedom / 2) - lgamma((freedom - 1) / 2) for freedom in freedoms]
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        effect = (case.mean - control.mean) / np.sqrt(squares) * correction[np.maximum(size - 2, 0)]
+        effect[~usable] = np.nan
+        return effect, 1 / control.count + 1 / case.count + effect**2 / (2 * size)
+
+
+def one_step_hazard(values: Array, time: Array, event: Array) -> tuple[Array, Array]:
+    """The log hazard ratio per standard deviation by Peto's one-step estimate (Yusuf et al. 1985)."""
+    sums, order = gene_sums(values), np.argsort(time)
+    observed, first_at_risk = np.isfinite(values)[order], np.searchsorted(time[order], time[order])
+    deaths = observed & event[order, None]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z = np.nan_to_num((values - sums.mean) / np.sqrt(sums.variance), posinf=0, neginf=0)[order]
+        count, total, squares = (np.cumsum(x[::-1], axis=0)[::-1][first_at_risk] for x in (observed, z, z**2))
+        information = np.sum(squares / count - (total / count) ** 2, axis=0, where=deaths)
+        return np.sum(z - total / count, axis=0, where=deaths) / information, 1 / information

@@ -1,0 +1,35 @@
+"""From log odds to probabilities, and their calibration."""
+
+import numpy as np
+
+from studyweave.data.collection import Array
+
+# A probability of exactly 0, as a forest can give, would have no finite logarithm to scale.
+_LEAST_PROBABILITY = 1e-12
+
+
+def softmax(scores: Array) -> Array:
+    """Probabilities from each row's log odds."""
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    probabilities: Array = odds / odds.sum(axis=1, keepdims=True)
+    return probabilities
+
+
+def temperature_scaled(probabilities: Array, inverse_temperature: float) -> Array:
+    """Temperature scaling (Guo et al. 2017). It never changes which class is likeliest."""
+    return softmax(inverse_temperature * np.log(np.maximum(probabilities, _LEAST_PROBABILITY)))
+
+
+def class_log_losses(probabilities: Array, truth: Array, unit: Array, inverse_temperatures: Array) -> Array:
+    """The log loss at each inverse temperature in each unit, whose classes are weighted equally."""
+    n_classes = probabilities.shape[1]
+    _, cell, cell_size = np.unique(unit * n_classes + truth, return_inverse=True, return_counts=True)
+    weight = 1 / cell_size[cell]
+    weight /= np.bincount(unit, weight)[unit]
+    # Platt's targets: a class that was always called right is still allowed one miss, or certainty would follow.
+    miss = 1 / (np.bincount(truth)[truth] + 2)[:, None]
+    targets = np.where(truth[:, None] == np.arange(n_classes), 1 - miss, miss / (n_classes - 1))
+    logs = np.log(temperature_scaled(probabilities, 1))
+    scaled = inverse_temperatures[:, None, None] * (logs - logs.max(axis=1, keepdims=True)).T
+    losses = np.log(np.exp(scaled).sum(axis=1)) - (scaled * targets.T).sum(axis=1)
+    return np.array([np.bincount(unit, weight * loss) for loss in losses])

@@ -1,0 +1,106 @@
+"""The tables that follow from predictions, for `run` and `validate` alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from studyweave.data.collection import Collection, Tables, sample_sheet
+from studyweave.data.result_tables import result_table
+from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.evaluation.covariates import added_value
+from studyweave.evaluation.fold_runs import for_users, review_calls
+from studyweave.evaluation.scoring import Scores, called
+from studyweave.findings import Findings
+from studyweave.workflows.preparation import Prepared
+
+_USUAL_CURVE_COLUMN = "stage"
+_FEW_IN_A_CLASS = 10
+
+
+def curve_columns(collection: Collection, asked: Sequence[str]) -> list[str]:
+    """The sample columns to draw survival curves by: those asked for, else the stage if it is recorded."""
+    known = {str(column).casefold(): str(column) for column in sample_sheet(collection).columns}
+    if asked and "time" not in collection.variables:
+        raise StudyweaveError("--curves-by draws survival curves, and these studies have no time and event.")
+    for column in asked:
+        if column.casefold() not in known:
+            raise StudyweaveError(
+                f"No sample sheet has a column {column!r}. {suggest(column, known.values())}"
+            )
+    return [known[name.casefold()] for name in asked or [_USUAL_CURVE_COLUMN] if name.casefold() in known]
+
+
+def performance_tables(
+    found: Tables, prepared: Prepared, prevalence: float | None, curves_by: list[str]
+) -> Tables:
+    """Metrics and their companions, beside the evaluators' own tables. It adds to the findings."""
+    collection, outcome, findings = prepared.collection, prepared.outcome, prepared.findings
+    scores = Scores.of(found, outcome, prevalence)
+    no_predictions = result_table("predictions").assign(
+        **dict.fromkeys([*outcome.truth(collection), *outcome.call_columns])
+    )
+    tables = {
+        "summary": scores.summary(),
+        "validation": scores.table,
+        "predictions": no_predictions,
+    } | for_users(found, outcome)
+    if "predictions" not in found:
+        return tables
+    review_calls(found, outcome, findings)
+    chosen = called(found["predictions"].query("chosen"), outcome)
+    honest = chosen[~chosen["optimistic"]]
+    if "combined_score" in honest:
+        tables["added_value"] = added_value(honest, outcome)
+    _review_covariates(honest, prepared.loaded.covariates, findings.on("covariates"))
+    if len(honest):
+        _review_figures(scores, _of_first_evaluator(honest), findings.on("validation"))
+    if len(chosen):
+        lead = _of_first_evaluator(honest if len(honest) else chosen).drop_duplicates(["study", "sample"])
+        sheet = sample_sheet(collection).set_index([collection["study"].values, collection["sample"].values])
+        groups = sheet.loc[pd.MultiIndex.from_frame(lead[["study", "sample"]]), curves_by]
+        tables |= outcome.further_tables(chosen, lead, groups)
+    return tables
+
+
+def _of_first_evaluator(predictions: pd.DataFrame) -> pd.DataFrame:
+    return predictions[predictions["evaluator"] == predictions["evaluator"].iloc[0]]
+
+
+def _review_covariates(predictions: pd.DataFrame, covariates: Sequence[str], findings: Findings) -> None:
+    used = predictions.reindex(columns=["study", "covariates"]).drop_duplicates()
+    for name in covariates:
+        lacks_it = [name not in str(names).split(", ") for names in used["covariates"]]
+        if len(lacking := used.loc[lacks_it, "study"].unique()):
+            findings.caution(
+                f"The test of what the panel adds leaves out {name} for {name_some(lacking)}: it must be recorded, "
+                "and coded alike, there and in the training studies."
+            )
+
+
+def _review_figures(scores: Scores, predictions: pd.DataFrame, findings: Findings) -> None:
+    """What the figures of one evaluator's predictions warn of."""
+    evaluator, metric = (
+        predictions["evaluator"].iloc[0],
+        scores.outcome.metric(scores.outcome.ranking_metrics[0]),
+    )
+    rows = scores.table[scores.table["chosen"] & (scores.table["evaluator"] == evaluator)]
+    lows = rows[rows["metric"] == metric.name].groupby("test")["low"].mean()
+    chance = pd.Series({study: scores.outcome.chance(part) for study, part in predictions.groupby("study")})
+    overall = scores.mean(evaluator, metric.name).limits
+    if lows.notna().any():
+        if overall["high"] < (metric.chance or 0):
+            findings.serious("The result is worse than chance. Check each study's scale and class names.")
+        elif overall["low"] <= chance.mean():
+            findings.serious("The held-out result cannot be told from chance: guessing could do as well.")
+        elif len(doubtful := lows.index[lows <= chance.reindex(lows.index)]):
+            findings.caution(f"On {name_some(doubtful)} the result cannot be told from chance.")
+    few = rows[
+        rows["metric"].isin(["sensitivity", "specificity"]) & rows["n"].between(1, _FEW_IN_A_CLASS - 1)
+    ]
+    if len(few):
+        findings.caution(
+            f"Fewer than {_FEW_IN_A_CLASS} cases or controls were tested in {name_some(few['test'].unique())}, "
+            "so one sample moves the figures there a long way."
+        )

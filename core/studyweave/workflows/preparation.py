@@ -1,0 +1,138 @@
+"""The one way in which a command gets its studies ready, and records what it did with them."""
+
+import platform
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeAlias, get_args
+
+import xarray as xr
+from attrs import astuple, evolve, frozen
+from joblib import cpu_count
+
+from studyweave.data.collection import Collection, Tables, study_rows
+from studyweave.data.result_tables import result_table
+from studyweave.diagnostics.checks import examine
+from studyweave.errors import StudyweaveError
+from studyweave.evaluation.evaluator import Evaluator
+from studyweave.findings import Findings, Severity
+from studyweave.loading.collection import load_collection
+from studyweave.loading.merging.build import check_collection
+from studyweave.loading.merging.studies import LoadedStudies
+from studyweave.outcomes import Outcome
+from studyweave.pipeline.model import Model
+from studyweave.pipeline.recipe import Recipe, check_outcome, set_options
+from studyweave.plugin.registry import registry
+from studyweave.results.results import Command, Results
+from studyweave.workflows.target import Target, may_reflect_labels
+
+Studies: TypeAlias = "str | Path | LoadedStudies | Collection"
+
+DEFAULT_EVALUATOR = "leave-one-study-out"
+ONE_STUDY_EVALUATOR = "cross-validation"
+_LIBRARIES = ("numpy", "pandas", "xarray", "scipy", "scikit-learn", "numba", "lifelines")
+
+
+@frozen(eq=False)
+class Prepared:
+    loaded: LoadedStudies  # with all its genes
+    collection: Collection  # with the target's genes
+    tables: Tables  # of the checks
+    findings: Findings
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome.of(self.collection)
+
+    def evaluators(self, names: Sequence[str], options: Mapping[str, object]) -> list[Evaluator]:
+        """The evaluators asked for. With one study, cross-validation stands in for those that need several."""
+        chosen = {}
+        for name in names or [DEFAULT_EVALUATOR]:
+            if (needed := registry().find("evaluator", name).provided.min_studies) > self.collection.sizes[
+                "platform"
+            ]:
+                self.findings.on("validation").caution(
+                    f"{name} needs {needed} studies, so {ONE_STUDY_EVALUATOR} stands in. It tests on patients "
+                    "from the same lab and platform, and says nothing about another."
+                )
+                name = ONE_STUDY_EVALUATOR
+            chosen[name] = set_options(registry().create("evaluator", name), options)
+        check_outcome(list(chosen.values()), self.outcome.name)
+        return list(chosen.values())
+
+    def for_folds(self, recipe: Recipe, seed: int, jobs: int) -> Collection:
+        """The studies to validate on: with the target's genes, unless those would carry labels into the folds."""
+        if not may_reflect_labels(self.collection, self.loaded.collection, recipe, seed, jobs):
+            return self.collection
+        self.findings.on("validation").caution(
+            "The target lists few genes, among them many of those that these studies rank best, so it may have been "
+            "chosen with their labels. Validating on it would be optimistic, so the folds chose from all genes."
+        )
+        return self.loaded.collection
+
+    def results(self, command: Command, tables: Tables, details: dict[str, Any], **more: Any) -> Results:
+        """With the checks and findings, and in `about` enough to repeat the work."""
+        findings = sorted(
+            dict.fromkeys(self.findings.made), key=lambda one: get_args(Severity).index(one.severity)
+        )
+        about = {
+            "outcome": self.outcome.name,
+            "classes": list(self.outcome.classes),
+            "simulated": bool(self.collection.attrs.get("simulated")),
+            "same_samples": self.loaded.same_samples,
+            "time_unit": self.loaded.time_unit,
+            "samples": {name: rows.stop - rows.start for name, rows in study_rows(self.collection).items()},
+            **details,
+            "inputs": dict(self.loaded.inputs),
+            "plugins": registry().versions(),
+            "versions": versions(),
+        }
+        tables = tables | self.tables | {"findings": result_table("findings", map(astuple, findings))}
+        return Results(command, tables, about, **more)
+
+
+def prepare(
+    studies: Studies,
+    target: Target | None = None,
+    *,
+    need_outcome: bool = True,
+    checks: bool = True,
+    model: Model | None = None,
+) -> Prepared:
+    """Open the studies, check them and join shared patients, and keep to the target's genes.
+
+    Files are read as the training studies of `model` were, if one is given.
+    """
+    if isinstance(studies, xr.Dataset):
+        loaded = LoadedStudies(check_collection(studies))
+    elif isinstance(studies, LoadedStudies):
+        loaded = studies
+    else:
+        conventions, genes = (model.about.get("conventions"), model.genes) if model else (None, ())
+        loaded = load_collection(
+            studies, need_outcome=need_outcome, conventions=conventions, known_genes=genes
+        )
+    if need_outcome and not Outcome.of(loaded.collection).columns:
+        raise StudyweaveError("The studies have no outcome. Give a label, or a time and an event.")
+    findings, tables = Findings("fit"), dict[str, Any]()
+    if checks:
+        twins, tables = examine(loaded, findings)
+        loaded = evolve(loaded, collection=twins.collection, same_samples=twins.same_samples)
+    findings.on("plugins").caution(*registry().problems())
+    findings.made.extend(loaded.findings.made)
+    collection = target.restrict(loaded, findings.on("reading")) if target else loaded.collection
+    return Prepared(loaded, collection, tables, findings)
+
+
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in _LIBRARIES}
+    return {"studyweave": version("studyweave"), "python": platform.python_version(), **libraries}
+
+
+def check_seed_and_jobs(seed: int, jobs: int | None) -> int:
+    """The number of cores to use: all, unless told otherwise."""
+    if not 0 <= seed < 2**32:
+        raise StudyweaveError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
+    if jobs is not None and jobs < 1 and jobs != -1:
+        raise StudyweaveError(f"jobs must be at least 1, or -1 for all cores, not {jobs}.")
+    return int(cpu_count()) if jobs in (None, -1) else jobs

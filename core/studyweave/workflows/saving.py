@@ -1,0 +1,50 @@
+"""Write a command's results to its folder."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from studyweave.pipeline.model_file import write_model
+from studyweave.results.files import check_writable, publish
+from studyweave.results.results import Results
+from studyweave.tables.write import write_table, write_workbook
+
+_USUAL_FILES = ("report.html", "run.json", "results.xlsx", "findings.tsv", "studies.tsv")
+_FILES = {
+    "run": ("model.nc", "panel.tsv", "genes.tsv", "validation.tsv", "predictions.tsv"),
+    "validate": ("validation.tsv", "predictions.tsv"),
+    "inspect": ("duplicates.tsv",),
+    "compare": ("comparison.tsv", "leaderboard.tsv"),
+}
+# Longer tables are slow to write and to open as worksheets; each has its TSV file.
+_MOST_WORKSHEET_CELLS = 250_000
+
+
+def check_out(out: str | Path | None, command: str) -> None:
+    if out is not None:
+        check_writable(Path(out), command, [*_USUAL_FILES, *_FILES[command]])
+
+
+def save(
+    results: Results, out: str | Path | None, write_more: Callable[[Path], None] | None = None
+) -> Results:
+    """Write the tables, the report and any model to the folder `out`, whole or not at all."""
+    if out is None:
+        return results
+    from studyweave.report.page import write_report
+
+    check_out(out, results.command)
+    with publish(Path(out), results.command) as folder:
+        for name, table in results.tables.items():
+            write_table(table, folder / f"{name}.tsv")
+        sheets = {
+            name: table for name, table in results.tables.items() if table.size <= _MOST_WORKSHEET_CELLS
+        }
+        write_workbook(sheets, folder / "results.xlsx")
+        (folder / "run.json").write_text(json.dumps(results.about, indent=2, default=str) + "\n", "utf-8")
+        if results.model is not None:
+            write_model(results.model, folder / "model.nc")
+        write_report(results, folder)
+        if write_more:
+            write_more(folder)
+    return results
