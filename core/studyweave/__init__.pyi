@@ -1,6 +1,6 @@
 from studyweave.errors import StudyweaveError as StudyweaveError
 from studyweave.estimators import PanelClassifier as PanelClassifier, PanelSelector as PanelSelector
-from studyweave.loading.collection import load_collection as load_collection
+from studyweave.loading.collection_file.load import load_collection as load_collection
 from studyweave.loading.merging.frames import (
     studies_from_anndata as studies_from_anndata,
     studies_from_frames as studies_from_frames,

@@ -5,15 +5,42 @@ from difflib import get_close_matches
 
 
 class StudyweaveError(ValueError):
-    """A mistake in the input or the request. The message names the place and the mend."""
+    """A mistake in the input or the request. The message names the place and the mend.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> try:
+    ...     studyweave.load_model("absent.nc")
+    ... except studyweave.StudyweaveError as error:
+    ...     print(error)
+    There is no model file absent.nc. `studyweave run` writes one as model.nc.
+    """
 
 
 class UnsuitableDataError(StudyweaveError):
-    """A method cannot be fitted to, or applied to, these samples. An evaluator reports it and goes on."""
+    """A method cannot be fitted to, or applied to, these samples.
+
+    The fold is reported as skipped, and the others go on.
+
+    Examples
+    --------
+    >>> from studyweave import api
+    >>> def check(training):
+    ...     if training.sizes["sample"] < 10:
+    ...         raise api.UnsuitableDataError("This method needs ten samples.")
+    """
 
 
 class NoPanelError(UnsuitableDataError):
-    """No gene passed the selector's rule."""
+    """No gene passed the selector's rule. A run reports it, and saves no model.
+
+    Examples
+    --------
+    >>> from studyweave import api
+    >>> issubclass(api.NoPanelError, api.UnsuitableDataError)
+    True
+    """
 
 
 def count_of(count: int, singular: str, plural: str = "") -> str:
@@ -21,14 +48,52 @@ def count_of(count: int, singular: str, plural: str = "") -> str:
 
 
 def name_some(names: Iterable[object], limit: int = 8) -> str:
-    """List names for a message, cut short after `limit`."""
+    """List names for a message.
+
+    Parameters
+    ----------
+    names : iterable
+        The names.
+    limit : int
+        The most that are spelt out.
+
+    Returns
+    -------
+    str
+        The names with commas between, and a count of the rest.
+
+    Examples
+    --------
+    >>> from studyweave import api
+    >>> api.name_some("ABCDE", limit=2)
+    'A, B and 3 more'
+    """
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + rest
 
 
 def suggest(wrong: str, known: Iterable[str]) -> str:
-    """The sentence that follows an unknown name: the nearest known one, and the choices."""
+    """Write the sentence that follows an unknown name.
+
+    Parameters
+    ----------
+    wrong : str
+        What the user gave.
+    known : iterable of str
+        What would have been right.
+
+    Returns
+    -------
+    str
+        The nearest known name, and the choices.
+
+    Examples
+    --------
+    >>> from studyweave import api
+    >>> api.suggest("stge", ["age", "stage"])
+    "Did you mean 'stage'? Choose from: age, stage."
+    """
     choices = list(known)
     nearest = get_close_matches(wrong, choices, n=1)
     guess = f"Did you mean {nearest[0]!r}? " if nearest else ""

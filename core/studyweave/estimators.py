@@ -1,9 +1,8 @@
 """The pipeline as two scikit-learn estimators."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -106,46 +105,73 @@ class _PanelEstimator(BaseEstimator):  # type: ignore[misc]
         return seed, check_seed_and_jobs(seed, self.n_jobs or 1)
 
 
+@dataclass(eq=False, repr=False)
 class PanelClassifier(ClassifierMixin, _PanelEstimator):  # type: ignore[misc]
-    """A recipe as a classifier. X is samples by genes; a DataFrame's genes are matched by name.
+    """A recipe as a scikit-learn classifier.
 
-    The parameters are the options of `studyweave run`. `reference` is the control class, by default the
-    first in sorted order, and `scale` is inferred unless given. After `fit`, `genes_` is the panel, best
-    first, and `model_` the frozen model.
+    X is samples by genes, and a DataFrame's genes are matched by name.
+
+    Parameters
+    ----------
+    recipe : str or path
+        A recipe's name, or a TOML file.
+    normalizers : sequence of str
+        These replace the recipe's normalizers.
+    integrator, selector, predictor : str, optional
+        Each replaces the recipe's step of that kind.
+    options : mapping, optional
+        Values for the methods' options, under keys of the form ``"METHOD.OPTION"``.
+    genes : int, optional
+        Take exactly this many genes.
+    max_genes : int, optional
+        Take at most this many genes, with the size chosen within training.
+    min_sensitivity : float, optional
+        Lower the threshold, within training, until it reaches this sensitivity.
+    prevalence : float, optional
+        State probabilities and predictive values for this share of disease.
+    reference : object, optional
+        The control class. The default is the first in sorted order.
+    scale : {"linear", "log2", "counts", "ct"}, optional
+        The scale of the values. It is inferred if not given, but never as Ct.
+    n_jobs : int, optional
+        The cores to use, one by default and all for -1.
+    random_state : int, RandomState or None
+        Fixes every random choice.
+
+    Attributes
+    ----------
+    genes_ : array of str
+        The panel, best first.
+    model_ : Model
+        The frozen model.
+    notes_ : list of str
+        What the checks and the steps found.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> X, y = studyweave.to_frame(studies), studies["label"].values
+    >>> model = studyweave.PanelClassifier(genes=5).fit(X, y, study=studies["study"].values)
+    >>> len(model.genes_), model.predict_proba(X[:1]).shape
+    (5, (1, 2))
     """
 
-    def __init__(
-        self,
-        recipe: str | Path = "default",
-        *,
-        normalizers: Sequence[str] = (),
-        integrator: str | None = None,
-        selector: str | None = None,
-        predictor: str | None = None,
-        options: Mapping[str, object] | None = None,
-        genes: int | None = None,
-        max_genes: int | None = None,
-        min_sensitivity: float | None = None,
-        prevalence: float | None = None,
-        reference: object = None,
-        scale: InputScale | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.recipe = recipe
-        self.normalizers = normalizers
-        self.integrator = integrator
-        self.selector = selector
-        self.predictor = predictor
-        self.options = options
-        self.genes = genes
-        self.max_genes = max_genes
-        self.min_sensitivity = min_sensitivity
-        self.prevalence = prevalence
-        self.reference = reference
-        self.scale = scale
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    recipe: str | Path = "default"
+    _: KW_ONLY
+    normalizers: Sequence[str] = ()
+    integrator: str | None = None
+    selector: str | None = None
+    predictor: str | None = None
+    options: Mapping[str, object] | None = None
+    genes: int | None = None
+    max_genes: int | None = None
+    min_sensitivity: float | None = None
+    prevalence: float | None = None
+    reference: object = None
+    scale: InputScale | None = None
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -154,7 +180,20 @@ class PanelClassifier(ClassifierMixin, _PanelEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, study: Any = None, group: Any = None) -> Self:
-        """`study` names each sample's study, and `group` its patient."""
+        """Choose the panel and fit the model.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Samples by genes.
+        y, study, group : array-like
+            Each sample's class and, optionally, its study and its patient.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         steps = self.normalizers, self.integrator, self.selector, self.predictor
         rules = self.genes, self.max_genes, self.min_sensitivity, self.prevalence
         choices = Choices(self.recipe, *steps, self.options or {}, *rules)
@@ -168,12 +207,38 @@ class PanelClassifier(ClassifierMixin, _PanelEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any, scale: InputScale | None = None) -> Array:
-        """X is one new study, or one sample."""
+        """Call the class of each sample.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            One new study, or one sample.
+        scale : {"linear", "log2", "counts", "ct"}, optional
+            The scale of X, if it should not be inferred.
+
+        Returns
+        -------
+        array
+            One of `classes_` for each sample.
+        """
         calls = self._calls(X, scale)["predicted"]
-        called: Array = self.classes_[pd.Index([str(name) for name in self.classes_]).get_indexer(calls)]
-        return called
+        return np.asarray(self.classes_[pd.Index([str(name) for name in self.classes_]).get_indexer(calls)])
 
     def predict_proba(self, X: Any, scale: InputScale | None = None) -> Array:
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            One new study, or one sample.
+        scale : {"linear", "log2", "counts", "ct"}, optional
+            The scale of X, if it should not be inferred.
+
+        Returns
+        -------
+        array
+            Samples by `classes_`.
+        """
         calls = self._calls(X, scale)
         return np.column_stack([calls[probability_column(str(name))] for name in self.classes_])
 
@@ -215,29 +280,61 @@ class PanelClassifier(ClassifierMixin, _PanelEstimator):  # type: ignore[misc]
         return None
 
 
+@dataclass(eq=False, repr=False)
 class PanelSelector(SelectorMixin, _PanelEstimator):  # type: ignore[misc]
-    """One selector as a feature selector. X is samples by genes, and is used as given.
+    """One selector as a scikit-learn feature selector. X is samples by genes, and is used as given.
 
-    After `fit`, `ranking_` names every gene, best first, `scores_` is the selector's table, and `transform`
-    keeps the best `genes` of them.
+    Parameters
+    ----------
+    selector : str
+        The selector's name.
+    options : mapping, optional
+        Its options, by name.
+    genes : int
+        How many of the best genes `transform` keeps.
+    n_jobs : int, optional
+        The cores to use, one by default and all for -1.
+    random_state : int, RandomState or None
+        Fixes every random choice.
+
+    Attributes
+    ----------
+    ranking_ : array of str
+        Every gene, best first.
+    scores_ : DataFrame
+        The selector's table.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(1, 30, 200).collection
+    >>> X, y = studyweave.to_frame(studies), studies["label"].values
+    >>> studyweave.PanelSelector("moderated-t", genes=5).fit_transform(X, y).shape
+    (30, 5)
     """
 
-    def __init__(
-        self,
-        selector: str = "gsrf",
-        *,
-        options: Mapping[str, object] | None = None,
-        genes: int = 15,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.selector = selector
-        self.options = options
-        self.genes = genes
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    selector: str = "gsrf"
+    _: KW_ONLY
+    options: Mapping[str, object] | None = None
+    genes: int = 15
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, study: Any = None) -> Self:
+        """Rank the genes.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Samples by genes.
+        y, study : array-like
+            Each sample's class and, optionally, its study.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
         step = registry().create("selector", self.selector, self.options)
         check_outcome([step], "classes")
         if self.genes < 1:
@@ -284,10 +381,7 @@ def _genes_of(X: Any, names: pd.Index, **checks: Any) -> pd.DataFrame:
     values = check_array(plain, **_NUMBERS, **checks)
     if names.has_duplicates:
         genes = Collapser(range(len(names)), names.tolist())
-        values, names = (
-            genes(np.where(np.isfinite(values), values, np.nan)),
-            pd.Index(genes.names, dtype=object),
-        )
+        values, names = genes(np.where(np.isfinite(values), values, np.nan)), genes.names
     return pd.DataFrame(values, index, names, copy=False)
 
 

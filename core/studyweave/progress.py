@@ -19,7 +19,15 @@ _displays: list[Progress] = []
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Draw progress bars on standard error while the block runs."""
+    """Draw progress bars on standard error while the block runs.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> with studyweave.show_progress():
+    ...     results = studyweave.inspect(studies)
+    """
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -37,13 +45,45 @@ def show_progress() -> Iterator[None]:
 
 
 def announce(text: str) -> None:
-    """Tell a waiting user what is going on."""
+    """Tell a waiting user what is going on. It is silent outside `studyweave.show_progress`.
+
+    Parameters
+    ----------
+    text : str
+        A sentence.
+
+    Examples
+    --------
+    >>> from studyweave import api
+    >>> api.announce("Downloading the reference arrays.")
+    """
     if _displays:
         _displays[-1].console.print(text, markup=False, highlight=False)
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
-    """Yield `items`, with a progress bar once the loop proves slow."""
+    """Loop with a progress bar, which appears once the loop proves slow.
+
+    Parameters
+    ----------
+    items : iterable
+        What to loop over.
+    description : str
+        The bar's label.
+    total : int, optional
+        The number of items, if they have no length.
+
+    Yields
+    ------
+    object
+        Each item.
+
+    Examples
+    --------
+    >>> from studyweave import api
+    >>> list(api.track(range(3), "Counting"))
+    [0, 1, 2]
+    """
     if not _displays:
         yield from items
         return

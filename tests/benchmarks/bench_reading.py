@@ -18,7 +18,7 @@ FREAD = """library(data.table)
 seconds <- replicate(3, system.time(fread(args[1], nThread = as.integer(args[2])))[["elapsed"]])
 cat(min(seconds))"""
 PEAK = """import sys
-from studyweave.loading.collection import load_collection
+from studyweave.loading.collection_file.load import load_collection
 load_collection(sys.argv[1], need_outcome=False)
 print(next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1])"""
 

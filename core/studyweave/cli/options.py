@@ -7,6 +7,8 @@ from typer import Argument, Option
 
 from studyweave.errors import StudyweaveError
 
+_LISTS_OF_NAMES = {"recipes", "normalizers", "integrators", "selectors", "predictors", "evaluators"}
+
 Studies = Annotated[Path, Argument(metavar="STUDIES", help="The collection file.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model.nc from `run`.")]
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder for the results.")]
@@ -56,14 +58,7 @@ Jobs = Annotated[
 def as_keywords(arguments: dict[str, Any]) -> dict[str, Any]:
     """A command's arguments as its function takes them."""
     keywords = {name: value for name, value in arguments.items() if value is not None}
-    for name in keywords.keys() & {
-        "recipes",
-        "normalizers",
-        "integrators",
-        "selectors",
-        "predictors",
-        "evaluators",
-    }:
+    for name in keywords.keys() & _LISTS_OF_NAMES:
         keywords[name] = _split(keywords[name])
     if isinstance(sizes := keywords.get("genes"), str):
         if not all(size.isdecimal() for size in _split(sizes)):

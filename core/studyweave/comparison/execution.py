@@ -1,7 +1,5 @@
 """Run cells on folds: in this process, on joblib's workers, or on a Dask cluster."""
 
-from __future__ import annotations
-
 import time
 import warnings
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The cells of a comparison."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Rank pipelines by paired differences, and say when the data cannot tell them apart."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 
@@ -28,12 +26,9 @@ def leaderboard(means: dict[str, Mean], reasons: dict[str, str]) -> pd.DataFrame
     """Ranked pipelines, then those that failed, with `reasons`."""
     ranked, rows = sorted(means, key=lambda name: -means[name].limits["value"]), []
     for rank, name in enumerate(ranked, 1):
-        row = {
-            "pipeline": name,
-            "rank": rank,
-            **means[name].limits,
-            "worst": means[name].by_study["value"].min(),
-        }
+        row = {"pipeline": name, "rank": rank, "worst": means[name].by_study["value"].min()} | means[
+            name
+        ].limits
         for prefix, other in (("vs_best", ranked[0]), ("vs_baseline", BASELINE)):
             if other in means:
                 names = prefix, f"{prefix}_low", f"{prefix}_high"

@@ -1,7 +1,5 @@
 """The honest estimate of "pick the best": in each fold, pick without the test samples, then test the pick."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from attrs import frozen

@@ -19,11 +19,8 @@ def ranking_tables(cells: list[Cell], found: dict[str, Tables], lead: str, outco
     for cell in cells:
         if cell.problem:
             row = {"evaluator": lead, "n": 0, "setting": "", "chosen": True, "optimistic": False}
-            own = {
-                "comparison": result_table("validation", [row])
-                .astype({"n_genes": "Int64"})
-                .assign(reason=cell.problem)
-            }
+            rows = result_table("validation", [row]).astype({"n_genes": "Int64"})
+            own = {"comparison": rows.assign(reason=cell.problem)}
             own["summary"] = result_table("summary")
         else:
             own, rows = for_users(found[cell.name], outcome), scores[cell.name].table

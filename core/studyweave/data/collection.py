@@ -18,9 +18,12 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Collection: TypeAlias = "xr.Dataset"
+"""Studies as one xarray Dataset, with the variables of `VARIABLES`."""
 Array: TypeAlias = NDArray[Any]
+"""A NumPy array."""
 Scale: TypeAlias = Literal["linear", "log2"]
 Tables: TypeAlias = "dict[str, pd.DataFrame]"
+"""Result tables by name."""
 
 VARIABLES: dict[str, tuple[tuple[str, ...], str]] = {
     "expression": (("sample", "gene"), "Values; NaN where missing or not measured"),
@@ -39,11 +42,50 @@ REQUIRED = ("expression", "measured", "sample", "gene", "study", "scale", "group
 
 
 def matrix(collection: Collection) -> Array:
-    """Values as samples by genes: float64, or float32 in a very large collection. Never write to it."""
+    """Get the values. Never write to them.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+
+    Returns
+    -------
+    array
+        Samples by genes, with NaN for gaps. It is float64, or float32 in a very large collection.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> len(api.matrix(studies))
+    90
+    """
     return collection.variables["expression"].values
 
 
 def gene_names(collection: Collection) -> Array:
+    """Get the genes' names.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+
+    Returns
+    -------
+    array of str
+        They are in the order of the columns of `matrix`.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> api.gene_names(studies)[0]
+    'GENE001'
+    """
     return collection.variables["gene"].values
 
 
@@ -57,12 +99,51 @@ def evenly(count: int, most: int) -> Array:
 
 
 def class_names(collection: Collection) -> list[str]:
-    """The classes, reference first. There are none if the outcome is of another kind."""
+    """List the classes, reference first. In training data each has at least one sample.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+
+    Returns
+    -------
+    list of str
+        It is empty if the outcome is of another kind.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> api.class_names(studies)
+    ['control', 'disease']
+    """
     return list(collection.attrs.get("classes", ())) if "label" in collection.variables else []
 
 
 def class_codes(collection: Collection) -> Array:
-    """Each sample's position in `class_names`, or 0 if there are no classes."""
+    """Number the samples' classes.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+
+    Returns
+    -------
+    array of int
+        Each sample's position in `class_names`, or 0 if there are no classes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> np.bincount(api.class_codes(studies))
+    array([45, 45])
+    """
     codes = np.zeros(collection.sizes["sample"], np.intp)
     for code, name in enumerate(class_names(collection)):
         codes[collection.variables["label"].values == name] = code
@@ -70,25 +151,102 @@ def class_codes(collection: Collection) -> Array:
 
 
 def follow_up(collection: Collection) -> tuple[Array, Array]:
-    """Survival times, and whether each ended in the event."""
+    """Get a survival outcome.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+
+    Returns
+    -------
+    time, event : array
+        Each sample's follow-up time, and whether it ended in the event.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> time, event = api.follow_up(studyweave.simulate(1, 30, 200, survival=True).collection)
+    >>> event.dtype
+    dtype('bool')
+    """
     return collection.variables["time"].values, collection.variables["event"].values
 
 
 def study_rows(collection: Collection) -> dict[str, slice]:
-    """Each study's run of samples."""
+    """Find each study's samples, which always stand together.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+
+    Returns
+    -------
+    dict
+        A slice of the samples for each study's name.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> api.study_rows(studies)["sim2"]
+    slice(30, 60, None)
+    """
     study = collection.variables["study"].values
     edges = [0, *(np.flatnonzero(study[1:] != study[:-1]) + 1).tolist(), len(study)]
     return {study[start]: slice(start, stop) for start, stop in pairwise(edges) if stop}
 
 
 def study_codes(collection: Collection) -> Array:
-    """Each sample's position in `study_rows`."""
+    """Number the samples' studies.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+
+    Returns
+    -------
+    array of int
+        Each sample's position in `study_rows`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> np.bincount(api.study_codes(studies))
+    array([30, 30, 30])
+    """
     sizes = [rows.stop - rows.start for rows in study_rows(collection).values()]
     return np.repeat(np.arange(len(sizes)), sizes)
 
 
 def sample_sheet(collection: Collection) -> pd.DataFrame:
-    """The sample sheets' columns as text, a row per sample, empty where missing."""
+    """Get the sample sheets' columns.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+
+    Returns
+    -------
+    DataFrame
+        A row of text for each sample, empty where a value is missing.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> api.sample_sheet(studies).columns.tolist()
+    ['class']
+    """
     import pandas as pd
 
     if "annotation" not in collection.variables:
@@ -97,7 +255,30 @@ def sample_sheet(collection: Collection) -> pd.DataFrame:
 
 
 def with_values(collection: Collection, values: Array, scale: Scale | None = None) -> Collection:
-    """The same samples and genes with other values. Give `scale` if theirs differs."""
+    """Replace the values.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+    values : array
+        Samples by genes.
+    scale : {"linear", "log2"}, optional
+        Their scale, if it differs from that of the old values.
+
+    Returns
+    -------
+    Collection
+        The same samples and genes, with these values.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> zeros = api.with_values(studies, np.zeros_like(api.matrix(studies)), "log2")
+    """
     changed = collection.assign(expression=(("sample", "gene"), values))
     if scale is None:
         return changed
@@ -105,7 +286,26 @@ def with_values(collection: Collection, values: Array, scale: Scale | None = Non
 
 
 def without_outcomes(collection: Collection) -> Collection:
-    """Only what a new patient brings: ids, values and their scale."""
+    """Keep only what a new patient brings.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+
+    Returns
+    -------
+    Collection
+        It has the ids, the values and their scale.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> api.outcome_of(api.without_outcomes(studies))
+    'none'
+    """
     kept = ("expression", "sample", "gene", "study", "scale")
     blind = collection.drop_vars([name for name in collection.variables if name not in kept])
     blind.attrs = {}
@@ -113,7 +313,29 @@ def without_outcomes(collection: Collection) -> Collection:
 
 
 def take_samples(collection: Collection, rows: Array) -> Collection:
-    """Some samples, with only their studies in `measured` and only their classes listed."""
+    """Take some of the samples.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+    rows : array of int
+        Ascending positions.
+
+    Returns
+    -------
+    Collection
+        It lists only their studies and their classes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> list(api.study_rows(api.take_samples(studies, np.arange(40))))
+    ['sim1', 'sim2']
+    """
     part = collection.isel(sample=rows)
     if "measured" in part.variables:
         studies = study_rows(part)

@@ -16,7 +16,24 @@ if TYPE_CHECKING:
 
 @frozen(eq=False)
 class ResultTable:
-    """The declaration of a table that is written as NAME.tsv."""
+    """The declaration of a table that is written as NAME.tsv.
+
+    Attributes
+    ----------
+    name : str
+        The table's name.
+    about : str
+        What it holds, in a sentence.
+    columns : mapping
+        The meaning of each column, in their order.
+
+    Examples
+    --------
+    >>> from studyweave import api
+    >>> sizes = api.ResultTable("sizes", "The size of each test.", {"test": "The study", "n": "Its samples"})
+    >>> sizes.of([("sim1", 30)]).to_dict("records")
+    [{'test': 'sim1', 'n': 30}]
+    """
 
     name: str
     about: str

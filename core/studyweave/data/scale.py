@@ -1,7 +1,5 @@
 """Scales of expression values. Every rule reads one sample at a time, so a batch changes nothing."""
 
-from __future__ import annotations
-
 from typing import Literal, TypeAlias
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Look for what would spoil an analysis, and put it in words."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 
@@ -28,10 +26,8 @@ def examine(loaded: LoadedStudies, findings: Findings) -> tuple[Twins, Tables]:
     """The shared patients, and the tables of the other checks."""
     collection = loaded.collection
     profiles = study_profiles(collection, informative_genes(collection, PROFILE_GENES))
-    twins, suspects = (
-        link_twins(collection, loaded.same_samples, profiles),
-        suspect_samples(collection, profiles),
-    )
+    twins = link_twins(collection, loaded.same_samples, profiles)
+    suspects = suspect_samples(collection, profiles)
     _review_twins(twins, loaded.same_samples, findings.on("shared patients"))
     _review_scales(collection, findings.on("scale"))
     _review_genes(collection, loaded.studies, findings.on("genes"))

@@ -4,8 +4,6 @@ This is the integrative correlation of Parmigiani et al. 2004: a gene's correlat
 study, correlated with the same in the other studies.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

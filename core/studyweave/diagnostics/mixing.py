@@ -1,7 +1,5 @@
 """How much of the study effect an integration removed, and how much biology it kept. Two scores, never one."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from studyweave.data.collection import Array, Collection, class_names, evenly, gene_names, take_samples

@@ -1,7 +1,5 @@
 """Whether a new sample looks like the training data. Each sample is judged alone."""
 
-from __future__ import annotations
-
 import hashlib
 
 import numpy as np
@@ -19,6 +17,7 @@ _PROFILE_SAMPLES = 100
 _LEAST_TYPICAL_CORRELATION = 0.5
 # Another platform's samples keep about 0.6 of a study's own correlation; scrambled ids or Ct keep none.
 _SHARE_OF_TYPICAL_CORRELATION = 0.3
+# A sample is unusual if its distance to the nearest class is over this many times the largest in training.
 _BEYOND_FARTHEST = 1.5
 _FEWEST_IDENTIFYING_GENES = 8
 
@@ -101,12 +100,9 @@ def _likeness(ranks: Array, profiles: Array) -> Array:
     has = np.isfinite(ranks)
     if not has.any():
         return np.zeros(len(profiles))
-    own, others = (
-        ranks[has] - ranks[has].mean(),
-        profiles[:, has] - profiles[:, has].mean(axis=1, keepdims=True),
-    )
-    likeness: Array = others @ own / np.maximum(np.linalg.norm(own) * np.linalg.norm(others, axis=1), 1e-12)
-    return likeness
+    own = ranks[has] - ranks[has].mean()
+    others = profiles[:, has] - profiles[:, has].mean(axis=1, keepdims=True)
+    return np.asarray(others @ own / np.maximum(np.linalg.norm(own) * np.linalg.norm(others, axis=1), 1e-12))
 
 
 def _comparable(model: Model, panel: Array) -> Array:

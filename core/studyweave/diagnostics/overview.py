@@ -131,11 +131,10 @@ def _clustering(part: Collection, values: Array) -> Tables:
     for node, pair in enumerate(children, len(rows)):
         position[node] = position[pair].mean()
     branches = np.column_stack([position[children], height[children], merges[:, 2]])
+    columns = ["left", "right", "left_height", "right_height", "height"]
     return {
         "leaves": _identities(part).iloc[rows[order]],
-        "branches": pd.DataFrame(
-            branches, columns=["left", "right", "left_height", "right_height", "height"]
-        ),
+        "branches": pd.DataFrame(branches, columns=columns),
     }
 
 

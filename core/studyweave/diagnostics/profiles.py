@@ -1,7 +1,5 @@
 """A few informative genes of each study, which is all that the checks need."""
 
-from __future__ import annotations
-
 import warnings
 
 import numpy as np
@@ -49,8 +47,7 @@ def study_profiles(collection: Collection, genes: Array) -> dict[str, Array]:
 
 def row_medians(values: Array) -> Array:
     middle = np.maximum(np.isfinite(values).sum(axis=1, keepdims=True) - 1, 0) // 2
-    medians: Array = np.nan_to_num(np.take_along_axis(np.sort(values, axis=1), middle, axis=1))
-    return medians
+    return np.asarray(np.nan_to_num(np.take_along_axis(np.sort(values, axis=1), middle, axis=1)))
 
 
 def moments(values: Array) -> tuple[Array, Array]:
@@ -62,19 +59,17 @@ def moments(values: Array) -> tuple[Array, Array]:
 
 
 def standardized(values: Array) -> Array:
-    """Columns as z-scores, with wild values reined in. Gaps and constant columns are 0."""
+    """Columns as z-scores, clipped at five standard deviations. Gaps and constant columns are 0."""
     mean, spread = moments(values)
     z = (values - mean) / np.where(spread > 1e-5, spread, np.inf)
     z[np.isnan(z)] = 0
-    clipped: Array = z.clip(-_MOST_STANDARD_DEVIATIONS, _MOST_STANDARD_DEVIATIONS)
-    return clipped
+    return np.asarray(z.clip(-_MOST_STANDARD_DEVIATIONS, _MOST_STANDARD_DEVIATIONS))
 
 
 def unit_rows(values: Array) -> Array:
     """Rows centred and of length 1, so that their products are correlations."""
     centred = values - values.mean(axis=1, keepdims=True)
-    unit: Array = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
-    return unit
+    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12))
 
 
 def robust_spread(values: Array) -> tuple[float, float]:

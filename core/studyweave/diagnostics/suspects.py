@@ -1,7 +1,5 @@
 """Samples that look wrong within their own study: failed arrays and swapped labels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -46,10 +44,8 @@ def _outliers(values: Array) -> Iterator[tuple[int, str]]:
     distance = 1 - np.partition(correlation, -_NEIGHBOURS, axis=1)[:, -_NEIGHBOURS:].mean(axis=1)
     usual, spread = robust_spread(distance)
     for row in np.flatnonzero(distance > max(usual + _OUTLIER_Z * spread, min(2.5 * usual, (1 + usual) / 2))):
-        yield (
-            int(row),
-            f"correlates {1 - distance[row]:.2f} with its nearest neighbours; {1 - usual:.2f} is usual",
-        )
+        found = f"correlates {1 - distance[row]:.2f} with its nearest neighbours"
+        yield int(row), f"{found}; {1 - usual:.2f} is usual"
 
 
 def _mislabelled(z: Array, codes: Array, classes: list[str]) -> Iterator[tuple[int, str]]:

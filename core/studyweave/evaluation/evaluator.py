@@ -13,7 +13,34 @@ if TYPE_CHECKING:
 
 
 class Evaluator(Method):
-    """A way to test a recipe: its folds, and what to do in each."""
+    """A way to test a recipe: its folds, what to do in each, and what to show of it.
+
+    Attributes
+    ----------
+    optimistic : bool
+        Whether test labels reach a fit in all its tests. Single predictions are marked in their column
+        `optimistic`.
+    min_studies : int
+        With fewer studies, cross-validation stands in.
+    tested_on : str
+        How the headline begins, as in "On studies left out of training".
+    offers : str
+        What it adds to a report. Reports without it suggest it in these words.
+    offered_in : tuple of str
+        The commands whose reports do so.
+
+    Examples
+    --------
+    >>> from attrs import frozen
+    >>> from studyweave import api
+    >>> @frozen
+    ... class LastStudy(api.Evaluator):
+    ...     name = "last-study"
+    ...     min_studies = 2
+    ...
+    ...     def folds(self, collection, seed):
+    ...         return api.held_out_studies(collection)[-1:]
+    """
 
     kind = "evaluator"
     optimistic: ClassVar[bool] = False

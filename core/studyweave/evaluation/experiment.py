@@ -22,7 +22,24 @@ from studyweave.plugin.contracts import Context
 
 @frozen(eq=False)
 class Experiment:
-    """A recipe, and the studies on which an evaluator fits and tests it."""
+    """A recipe, and the studies on which an evaluator fits and tests it. `Evaluator.evaluate` is given one.
+
+    Attributes
+    ----------
+    recipe : Recipe
+        The steps, of which the last two are its `selector` and its `predictor`.
+    seed : int
+        The run's seed.
+    jobs : int
+        The threads that may be used.
+
+    Examples
+    --------
+    >>> def evaluate(self, experiment, fold):
+    ...     model = experiment.train(fold).model
+    ...     (predictions,) = experiment.predict([model], fold)
+    ...     return {"predictions": predictions}
+    """
 
     workspace: Workspace
     recipe: Recipe
@@ -73,23 +90,16 @@ class Experiment:
             predictions = predictions.assign(
                 **covariate_scores(trained, tested, predictions, self.covariates)
             )
-        panel = {
-            "train": fold.name,
-            "fold": int(fold.test[0]),
-            "repeat": fold.repeat,
-            "gene": trained.model.panel,
-        }
-        ranks = np.arange(len(trained.model.panel)) + 1
-        return {"predictions": predictions, "fold_panels": pd.DataFrame(panel).assign(rank=ranks)}
+        panel = {"train": fold.name, "fold": int(fold.test[0]), "repeat": fold.repeat}
+        genes = {"gene": trained.model.panel, "rank": np.arange(len(trained.model.panel)) + 1}
+        return {"predictions": predictions, "fold_panels": pd.DataFrame(panel | genes)}
 
 
 def with_truth(calls: pd.DataFrame, collection: Collection, fold: Fold, n_genes: int) -> pd.DataFrame:
     """Calls beside each sample's identity and outcome, as a test of the panel that the recipe chose."""
     tested = collection.drop_dims("gene").isel(sample=fold.test)
-    identity = {
-        "study": tested["study"].values,
-        "sample": tested["sample"].values,
-        "patient": tested["group"].values,
+    identity = {name: tested[name].values for name in ("study", "sample")} | {
+        "patient": tested["group"].values
     }
     test = {"repeat": fold.repeat, "n_genes": n_genes, "setting": "", "chosen": True, "optimistic": False}
     outputs = {name: calls[name].to_numpy() for name in calls}

@@ -40,11 +40,8 @@ def run_fold(evaluator: Evaluator, experiment: Experiment, fold: Fold) -> Tables
 
 def skipped(evaluator: Evaluator, collection: Collection, fold: Fold, reason: str) -> Tables:
     tests = _tested(collection, fold) or [""]
-    return {
-        "skipped": result_table(
-            "skipped", [(evaluator.name, fold.name, t, fold.repeat, reason) for t in tests]
-        )
-    }
+    rows = [(evaluator.name, fold.name, test, fold.repeat, reason) for test in tests]
+    return {"skipped": result_table("skipped", rows)}
 
 
 def _tested(collection: Collection, fold: Fold) -> list[str]:

@@ -42,11 +42,7 @@ class Scores:
         ):
             if tuple(test.values()) not in made and test["test"]:
                 blank = test | {"n": 0, "setting": "", "chosen": True, "optimistic": False}
-                rows += [
-                    blank | {"metric": metric.name}
-                    for metric in outcome.metrics
-                    if not metric.needs_prevalence
-                ]
+                rows += [blank | {"metric": one.name} for one in outcome.metrics if not one.needs_prevalence]
         types = {"n_genes": "Int64", "value": float, "chosen": bool, "optimistic": bool}
         return cls(result_table("validation", rows).astype(types), outcome, influences)
 

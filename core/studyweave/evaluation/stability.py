@@ -1,7 +1,5 @@
 """How stable a panel is: how often its genes are chosen, and their effect in each study."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

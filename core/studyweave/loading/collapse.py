@@ -1,7 +1,5 @@
 """Combine the probes of a gene, or the replicates of a sample. Each sample is treated on its own."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Hand each file to the reader that recognizes it."""
 
-from __future__ import annotations
-
 import hashlib
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Download GEO accessions once, into a cache."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

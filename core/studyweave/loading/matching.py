@@ -1,7 +1,5 @@
 """Match a matrix's ids to the rows of a sample sheet or probe table."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -41,11 +39,11 @@ def match_rows(ids: Sequence[str], table: pd.DataFrame, source: object) -> Match
     # Numbers in any column can equal ids by chance, but then they repeat.
     others = [m for m in others if plain(m.heading) in ID_HEADINGS or sum(map(bool, m.ids)) == m.count]
 
-    def merit(match: Match) -> tuple[int, bool]:
+    def fit_of(match: Match) -> tuple[int, bool]:
         return match.count, plain(match.heading) in ID_HEADINGS
 
-    best = max([first, *others], key=merit)
-    rivals = [match.heading for match in others if merit(match) == merit(best) and match.ids != best.ids]
+    best = max([first, *others], key=fit_of)
+    rivals = [match.heading for match in others if fit_of(match) == fit_of(best) and match.ids != best.ids]
     if best is not first and rivals:
         raise StudyweaveError(
             f"{source}: the matrix's ids fit several columns: {name_some([best.heading, *rivals])}. "

@@ -1,7 +1,5 @@
 """Read the samples that a saved model is to score."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -51,16 +49,7 @@ def load_new_samples(
         unpack_aliases(model.get("aliases", {})),
         model.get("probe_matches", {}),
     )
-    naming = find_genes(
-        reading,
-        path,
-        table,
-        rules,
-        findings,
-        gene=gene,
-        usual_gene=model.get("gene"),
-        known_genes=known_genes,
-    )
+    naming = find_genes(reading, path, table, rules, findings, gene, model.get("gene"), known_genes)
     frame, genes = table_of(reading, "expression"), Collapser(naming.rows, naming.genes)
     values, scales = store(frame.to_numpy().T, np.arange(frame.shape[1]), genes, rules.collapse, scale)
     return NewSamples(pd.DataFrame(values, frame.columns, genes.names, copy=False), scales, findings)

@@ -1,7 +1,5 @@
 """Tell whether a matrix has its samples in columns or in rows, and part annotations from values."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 
@@ -116,10 +114,5 @@ def _lift_annotations(
     if features is not None and features.index.equals(values.index):
         features = features[~is_annotation]
     note = f"{source}: {name_some(values.index[is_annotation])} were read as sample columns, not genes."
-    return evolve(
-        reading,
-        values=values[~is_annotation],
-        samples=lifted,
-        features=features,
-        notes=(*reading.notes, note),
-    )
+    notes = *reading.notes, note
+    return evolve(reading, values=values[~is_annotation], samples=lifted, features=features, notes=notes)

@@ -1,7 +1,5 @@
 """Bring values as read to genes on a stored scale."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from typing import get_args

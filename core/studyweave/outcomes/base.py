@@ -48,7 +48,24 @@ class Decision:
 
 @frozen
 class Outcome:
-    """What a panel predicts. This base class stands for studies without an outcome."""
+    """What a panel predicts. This base class stands for studies without an outcome.
+
+    A kind of outcome is a subclass in its own module of `studyweave.outcomes`. It knows its columns,
+    strata, metrics, inner loss, calibration, calls and wording, and other code asks it.
+
+    Attributes
+    ----------
+    classes : tuple of str
+        The classes, reference first. Other outcomes have none.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> outcome = api.Outcome.of(studyweave.simulate(1, 30, 200, survival=True).collection)
+    >>> outcome.name, outcome.strata
+    ('survival', ('censored', 'event'))
+    """
 
     classes: tuple[str, ...] = ()
 
@@ -200,5 +217,24 @@ class Outcome:
 
 
 def outcome_of(collection: Collection) -> str:
-    """The name of the collection's outcome."""
+    """Name the samples' outcome. `Outcome.of` gives the outcome itself.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+
+    Returns
+    -------
+    str
+        It is ``"classes"``, ``"survival"`` or ``"none"``.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> api.outcome_of(studies)
+    'classes'
+    """
     return Outcome.of(collection).name

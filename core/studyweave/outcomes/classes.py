@@ -150,11 +150,9 @@ class Classes(Outcome):
 
     def discrimination(self, predictions: pd.DataFrame, score: Array) -> Estimate:
         is_case = (predictions["truth"] != self.classes[0]).to_numpy()
-        return (
-            area_under_roc(is_case, score)
-            if 0 < is_case.sum() < len(score)
-            else Estimate.undefined(len(score))
-        )
+        if is_case.all() or not is_case.any():
+            return Estimate.undefined(len(score))
+        return area_under_roc(is_case, score)
 
     def regress(self, training: Collection, design: Array) -> Array:
         from sklearn.linear_model import LogisticRegression
@@ -170,11 +168,9 @@ class Classes(Outcome):
 
     def describe(self, totals: pd.Series) -> str:
         first, *others = (f"{name} (n = {totals[name]:,})" for name in self.classes)
-        return (
-            f"The reference class was {first}, against {', '.join(others)}."
-            if others
-            else f"All were {first}."
-        )
+        if not others:
+            return f"All were {first}."
+        return f"The reference class was {first}, against {', '.join(others)}."
 
 
 def _calibrated(raw: Array, decision: Decision) -> Array:

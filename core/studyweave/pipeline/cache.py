@@ -1,7 +1,5 @@
 """Results that folds and grid cells share, within a memory budget."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from threading import Lock

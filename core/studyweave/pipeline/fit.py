@@ -54,7 +54,21 @@ def select(selector: Selector, offered: Stage, context: Context, all_genes: Stag
 
 @frozen(eq=False)
 class Ranking:
-    """A recipe fitted as far as its selector."""
+    """A recipe fitted as far as its selector, as `Experiment.rank` gives it.
+
+    Attributes
+    ----------
+    genes : array of str
+        The genes that the first step saw.
+    selection : Selection
+        The selector's answer.
+
+    Examples
+    --------
+    >>> def test_the_best_three(experiment, fold):
+    ...     ranking = experiment.rank(fold)
+    ...     return experiment.predict([ranking.model(ranking.top(3))], fold)
+    """
 
     recipe: Recipe
     genes: Array  # what the first step saw

@@ -1,7 +1,5 @@
 """Ways to split a collection's samples into training and test."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 
@@ -14,16 +12,53 @@ _MOST_STUDIES_NAMED = 5
 
 @frozen(eq=False)
 class Fold:
-    """Ascending sample positions. Test folds that share `name` and `repeat` are scored together."""
+    """A split into training and test samples. Folds that share `name` and `repeat` are scored together.
+
+    Attributes
+    ----------
+    train, test : array of int
+        Ascending sample positions.
+    name : str
+        What was trained on.
+    repeat : int
+        The repeat of a random split.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from studyweave import api
+    >>> fold = api.Fold(np.arange(20), np.arange(20, 30), "the first 20")
+    """
 
     train: Array
     test: Array
-    name: str  # what was trained on
+    name: str
     repeat: int = 0
 
 
 def study_fold(collection: Collection, train: list[str], test: list[str]) -> Fold:
-    """Train on some whole studies and test on others."""
+    """Train on some whole studies and test on others.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+    train, test : list of str
+        The studies' names.
+
+    Returns
+    -------
+    Fold
+        It is named after the training studies.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> len(api.study_fold(studies, ["sim1", "sim2"], ["sim3"]).train)
+    60
+    """
     studies = list(study_rows(collection))
     codes = study_codes(collection)
 
@@ -38,12 +73,52 @@ def study_fold(collection: Collection, train: list[str], test: list[str]) -> Fol
 
 
 def all_studies(collection: Collection) -> Fold:
-    """Train on every study, and test none."""
+    """Make the fold that trains on every study and tests none.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+
+    Returns
+    -------
+    Fold
+        Its test is empty.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> api.all_studies(studies).name
+    'sim1+sim2+sim3'
+    """
     return study_fold(collection, list(study_rows(collection)), [])
 
 
 def held_out_studies(collection: Collection, most: int | None = None) -> list[Fold]:
-    """Hold out each study in turn or, where there are over `most`, each of that many sets of studies."""
+    """Hold out each study in turn.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+    most : int, optional
+        With more studies than this, hold out this many sets of studies.
+
+    Returns
+    -------
+    list of Fold
+        Each trains on all the other studies.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> [fold.name for fold in api.held_out_studies(studies)]
+    ['sim2+sim3', 'sim1+sim3', 'sim1+sim2']
+    """
     studies = list(study_rows(collection))
     n_folds = min(len(studies), most or len(studies))
     sets = [studies[start::n_folds] for start in range(n_folds)]
@@ -51,7 +126,30 @@ def held_out_studies(collection: Collection, most: int | None = None) -> list[Fo
 
 
 def stratified_folds(collection: Collection, n_folds: int, seed: int, repeat: int = 0) -> list[Fold]:
-    """Split patients so that every fold has a like mix of studies and of classes or events."""
+    """Split patients so that every fold has a like mix of studies and of classes or events.
+
+    Parameters
+    ----------
+    collection : Collection
+        The samples.
+    n_folds : int
+        The number of folds, which is lowered to the number of patients if need be.
+    seed, repeat : int
+        Together they fix the split.
+
+    Returns
+    -------
+    list of Fold
+        Each sample is tested once, and a patient's samples stay together.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> [len(fold.test) for fold in api.stratified_folds(studies, 5, seed=0)]
+    [18, 18, 18, 18, 18]
+    """
     _, patient = np.unique(collection["group"].values, return_inverse=True)
     n_patients = patient.max() + 1
     if n_patients < 2:

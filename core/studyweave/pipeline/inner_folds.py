@@ -1,7 +1,5 @@
 """Score training samples with fits that did not see them, selection redone each time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -108,17 +106,13 @@ def _thinned(frame: Collection, rows: Array) -> Array:
 def _score_fold(
     recipe: Recipe, training: Stage, fold: Fold, sizes: Sequence[int], context: Context
 ) -> dict[int, Array]:
-    seen, unseen = (
-        training.take_samples(training_rows(training.frame, fold)),
-        training.take_samples(fold.test),
-    )
+    seen = training.take_samples(training_rows(training.frame, fold))
+    unseen = training.take_samples(fold.test)
     if not seen.blocks:
         raise UnsuitableDataError("No training samples are left.")
     ranking = rank(recipe, seen, context, candidate_genes(seen.frame, recipe.accepts_gaps, unseen.frame))
-    transformed, classes = (
-        transform_new(ranking.transforms, unseen, context.jobs),
-        class_names(training.frame),
-    )
+    transformed = transform_new(ranking.transforms, unseen, context.jobs)
+    classes = class_names(training.frame)
     scores = {}
     for size in sizes:
         model = ranking.model(ranking.top(size))

@@ -1,7 +1,5 @@
 """A frozen model, and the one road from it to calls, which folds, commands and estimators all take."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -131,11 +129,8 @@ class Model:
         columns = values.columns.get_indexer(self._gene_index)
         expression = values.to_numpy(float).take(columns, axis=1)
         expression[np.isinf(expression) | (columns < 0)] = np.nan
-        per_sample = {
-            "sample": np.arange(len(values)),
-            "study": np.full(len(values), source, object),
-            "scale": scales,
-        }
+        studies = np.full(len(values), source, object)
+        per_sample = {"sample": np.arange(len(values)), "study": studies, "scale": scales}
         coordinates = {name: ("sample", column) for name, column in per_sample.items()}
         return xr.Dataset(
             {"expression": (("sample", "gene"), expression)}, coordinates | {"gene": self._gene_index}
@@ -181,10 +176,8 @@ def apply_predictor(predictor: Fitted[Predictor], panel: Stage, outcome: Outcome
     step, new = predictor.step, panel.blind().collection()
     cohorts = [new] if step.needs == "sample" else [new.isel(sample=rows) for rows in panel.rows.values()]
     scores = np.concatenate([step.apply(predictor.state, cohort) for cohort in cohorts], dtype=float)
-    if (
-        scores.shape != (expected := outcome.score_shape(new.sizes["sample"]))
-        or not np.isfinite(scores).all()
-    ):
+    expected = outcome.score_shape(new.sizes["sample"])
+    if scores.shape != expected or not np.isfinite(scores).all():
         raise TypeError(f"{step.name}.apply must return finite values of shape {expected}")
     return scores
 

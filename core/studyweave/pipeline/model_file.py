@@ -1,7 +1,5 @@
 """Save a model as one netCDF-4 file of plain arrays and JSON. Loading it runs no code from the file."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re
@@ -81,7 +79,26 @@ def seal(content: bytes, version: int = FORMAT_VERSION) -> bytes:
 
 
 def load_model(path: str | Path) -> Model:
-    """Open a model file. The plugins that provide its steps must be installed."""
+    """Open a model file. The plugins that provide its steps must be installed.
+
+    Parameters
+    ----------
+    path : path
+        A file that `run` or `PanelClassifier.save` wrote.
+
+    Returns
+    -------
+    Model
+        The model, with its `panel` and `classes`.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> results = studyweave.run(studies, "results", genes=5)
+    >>> studyweave.load_model("results/model.nc").panel == results.model.panel
+    True
+    """
     path = Path(path)
     if not path.is_file():
         raise StudyweaveError(f"There is no model file {path}. `studyweave run` writes one as model.nc.")

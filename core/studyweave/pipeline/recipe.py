@@ -1,7 +1,5 @@
 """A recipe is data: a list of steps and their options, read from TOML and changed by options."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -63,7 +61,7 @@ class Recipe:
         """Plain values that say exactly what was run."""
         return {
             "name": self.name,
-            "steps": [describe_method(step) for step in self.steps],
+            "steps": list(map(describe_method, self.steps)),
             **attrs.asdict(self.rules),
         }
 
@@ -186,12 +184,12 @@ def _read_step(table: dict[str, Any], path: Path) -> Any:
 
 def _swap_steps(steps: list[Any], choices: Choices) -> list[Any]:
     """Chosen steps take the place of the recipe's of that kind. One that it already has keeps its options."""
-    chosen: tuple[Sequence[str | None], ...] = (
-        choices.normalizers,
+    chosen = [
+        list[str | None](choices.normalizers),
         [choices.integrator],
         [choices.selector],
         [choices.predictor],
-    )
+    ]
     for kind, names in zip(_STEP_KINDS, chosen, strict=True):
         if not any(names):
             continue

@@ -1,7 +1,5 @@
 """Fit a whole recipe: rank the genes, size the panel, fit the predictor and set its decision rule."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from attrs import evolve, frozen

@@ -1,7 +1,5 @@
 """Choose a panel's size and calibration from inner folds."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

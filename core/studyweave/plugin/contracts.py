@@ -20,12 +20,30 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 State: TypeAlias = "xr.Dataset"
+"""What a step has learnt, as `make_state` gives it."""
 Need: TypeAlias = Literal["sample", "cohort", "labels"]
 NEEDS: tuple[Need, ...] = ("sample", "cohort", "labels")
 
 
 def make_state(**arrays: Any) -> State:
-    """Labelled arrays that a model file can hold: `name=(dims, array)`, or `name=scalar`."""
+    """Collect what a step has learnt, as labelled arrays that a model file can hold.
+
+    Parameters
+    ----------
+    **arrays
+        Each is ``(dimensions, array)`` or a scalar, of numbers, booleans or text.
+
+    Returns
+    -------
+    State
+        An xarray Dataset.
+
+    Examples
+    --------
+    >>> from studyweave import api
+    >>> api.make_state(centre=("gene", [7.0, 8.5]), n_samples=30)["centre"].values
+    array([7. , 8.5])
+    """
     import xarray as xr
 
     return xr.Dataset(arrays)
@@ -33,7 +51,28 @@ def make_state(**arrays: Any) -> State:
 
 @frozen(eq=False)
 class Context:
-    """What a step may use while it is fitted."""
+    """What a step may use while it is fitted.
+
+    Attributes
+    ----------
+    training : Collection
+        The samples that the step is given.
+    seed : int
+        The run's seed. Draw random numbers from `rng`.
+    jobs : int
+        The threads that the step may use. Its result must not depend on them.
+    panel_size : int or None
+        The most genes that will be taken from a selector's ranking.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> context = api.Context(studies)
+    >>> context.per_study(lambda study: study.sizes["sample"])
+    {'sim1': 30, 'sim2': 30, 'sim3': 30}
+    """
 
     training: Collection
     seed: int = 0
@@ -77,14 +116,44 @@ class Context:
 
 @frozen
 class Section:
-    """A heading in the report, and the figures and tables under it."""
+    """A heading in the report, and what stands under it. Sections with one heading are joined.
+
+    Attributes
+    ----------
+    heading : str
+        The heading.
+    parts : sequence
+        Figures made with `figure`, and `ResultTable` declarations, which are shown as tables.
+
+    Examples
+    --------
+    >>> from studyweave import api
+    >>> sizes = api.ResultTable("sizes", "The size of each test.", {"n": "Its samples"})
+    >>> section = api.Section("Sizes", [sizes])
+    """
 
     heading: str
     parts: Sequence[ResultTable | Callable[..., object]]
 
 
 class Method:
-    """Anything that a plugin registers by name. The docstring's first line is its summary."""
+    """Anything that a plugin registers by name. The first line of a subclass's docstring is its summary.
+
+    Attributes
+    ----------
+    name : str
+        The name by which users choose it.
+    outcomes : tuple of str or None
+        The names of the outcomes that it works with. None stands for any.
+    tables : tuple of ResultTable
+        The tables that it adds to the results.
+
+    Examples
+    --------
+    >>> from studyweave import api
+    >>> api.Selector.suits("classes"), api.Selector.suits("survival")
+    (True, False)
+    """
 
     kind: ClassVar[str]
     name: ClassVar[str]
@@ -123,6 +192,7 @@ class Transform(Step):
     reads_array: ClassVar[bool] = True  # False if each gene's result needs no other gene
 
     def fit(self, training: Collection, context: Context) -> State:
+        """Learn from the training samples what `apply` needs, as made by `make_state`."""
         return make_state()
 
     def apply(self, state: State, new: Collection) -> Collection:
@@ -138,27 +208,114 @@ class Transform(Step):
 
 
 class Normalizer(Transform):
+    """A step that changes values or drops genes, such as by scaling each array.
+
+    Attributes
+    ----------
+    needs : {"sample", "cohort", "labels"}
+        What it needs from new data: the one sample, its unlabelled cohort, or labels.
+    min_cohort : int
+        The fewest new samples that it accepts.
+    scale : str or None
+        The scale to which values are converted first. None takes them as they are.
+    accepts_gaps : bool
+        Whether it copes with missing values. If not, they are filled first.
+    reads_array : bool
+        Whether a gene's result depends on other genes.
+    caution : str
+        A sentence that is shown whenever a model with this step is fitted or used.
+
+    Examples
+    --------
+    >>> from attrs import frozen
+    >>> from studyweave import api
+    >>> @frozen
+    ... class Double(api.Normalizer):
+    ...     name = "double"
+    ...
+    ...     def apply(self, state, new):
+    ...         return api.with_values(new, 2 * api.matrix(new))
+    """
+
     kind = "normalizer"
 
 
 class Integrator(Transform):
+    """A step that makes studies comparable. It has the methods and attributes of a `Normalizer`.
+
+    Examples
+    --------
+    >>> from attrs import frozen
+    >>> from studyweave import api
+    >>> @frozen
+    ... class CentreGenes(api.Integrator):
+    ...     name = "centre-genes"
+    ...     needs = "cohort"
+    ...
+    ...     def apply(self, state, new):
+    ...         return api.with_values(new, api.matrix(new) - api.matrix(new).mean(axis=0))
+    """
+
     kind = "integrator"
 
 
 @frozen(eq=False)
 class Selection:
-    """A selector's answer. A panel of N genes is the first N of `genes`."""
+    """A selector's answer. A panel of N genes is the first N of `genes`.
 
-    genes: pd.DataFrame  # every gene seen, best first: `gene`, `score`, and others such as `p_value`, `fdr`
-    size: int | None = None  # the size that the selector's own rule gives, if it has one
-    eligible: int | None = None  # how many genes passed its screen, if it has one; no panel is larger
-    tables: dict[str, pd.DataFrame] = field(factory=dict)  # each is written as NAME.tsv
-    # Studies at odds with the rest. Inner folds do not tune on their outcomes.
+    Attributes
+    ----------
+    genes : DataFrame
+        Every gene seen, best first: `gene`, `score`, and others such as `p_value` and `fdr`.
+    size : int or None
+        The size that the selector's own rule gives, if it has one.
+    eligible : int or None
+        How many genes passed its screen, if it has one. No panel is larger.
+    tables : dict
+        Further tables, each of which is written as NAME.tsv.
+    outlying_studies : tuple of str
+        Studies at odds with the rest. Inner folds do not tune on their outcomes.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from studyweave import api
+    >>> selection = api.Selection(pd.DataFrame({"gene": ["TP53", "ESR1"], "score": [3.0, 0.1]}), eligible=1)
+    """
+
+    genes: pd.DataFrame
+    size: int | None = None
+    eligible: int | None = None
+    tables: dict[str, pd.DataFrame] = field(factory=dict)
     outlying_studies: tuple[str, ...] = ()
 
 
 def rank_genes(training: Collection, score: Array, **columns: Array) -> pd.DataFrame:
-    """The table for a `Selection`, highest score first. Ties go by gene name, and NaN comes last."""
+    """Make the table of a `Selection`.
+
+    Parameters
+    ----------
+    training : Collection
+        The samples that the selector was given.
+    score : array
+        A score for each gene. Ties go by gene name, and NaN comes last.
+    **columns : array
+        Further values for each gene, such as `p_value`.
+
+    Returns
+    -------
+    DataFrame
+        It has `gene`, `score` and those columns, highest score first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> api.rank_genes(studies.isel(gene=[0, 1]), np.array([0.2, 0.9]))["gene"].tolist()
+    ['GENE002', 'GENE001']
+    """
     import pandas as pd
 
     order = np.argsort(-score, kind="stable")
@@ -167,20 +324,59 @@ def rank_genes(training: Collection, score: Array, **columns: Array) -> pd.DataF
 
 
 class Selector(Step):
+    """A step that ranks genes.
+
+    Examples
+    --------
+    >>> from attrs import frozen
+    >>> from studyweave import api
+    >>> @frozen
+    ... class Variance(api.Selector):
+    ...     name = "variance"
+    ...
+    ...     def select(self, training, context):
+    ...         return api.Selection(api.rank_genes(training, api.matrix(training).var(axis=0)))
+    """
+
     kind = "selector"
 
     def select(self, training: Collection, context: Context) -> Selection:
+        """Rank all the genes of the training samples."""
         raise NotImplementedError
 
 
 class Predictor(Step):
-    """The last step. It sees only the panel's genes, best first."""
+    """The last step. It sees only the panel's genes, best first.
+
+    Attributes
+    ----------
+    min_genes : int
+        The smallest panel that it can use.
+    balanced : bool
+        Whether its probabilities assume equally common classes, and not the training mix.
+
+    Examples
+    --------
+    >>> from attrs import frozen
+    >>> from studyweave import api
+    >>> @frozen
+    ... class MeanRisk(api.Predictor):
+    ...     name = "mean-risk"
+    ...     outcomes = ("survival",)
+    ...
+    ...     def fit(self, training, context):
+    ...         return api.make_state(centre=api.matrix(training).mean())
+    ...
+    ...     def apply(self, state, new):
+    ...         return api.matrix(new).mean(axis=1) - float(state["centre"])
+    """
 
     kind = "predictor"
     min_genes: ClassVar[int] = 1
-    balanced: ClassVar[bool] = False  # probabilities assume equally common classes, not the training mix
+    balanced: ClassVar[bool] = False
 
     def fit(self, training: Collection, context: Context) -> State:
+        """Learn from the training samples what `apply` needs, as made by `make_state`."""
         raise NotImplementedError
 
     def apply(self, state: State, new: Collection) -> Array:
@@ -205,22 +401,66 @@ class Predictor(Step):
 
 @frozen(eq=False)
 class Reading:
-    """What one file holds. All ids and annotations are text."""
+    """What one file holds. All ids and annotations are text.
 
-    values: pd.DataFrame | None = None  # floats, features by samples; feature ids may repeat
-    samples: pd.DataFrame | None = None  # annotations, indexed by sample id
-    features: pd.DataFrame | None = None  # annotations, indexed by feature id
-    by_position: bool = False  # the format gives no sample ids (CLS), so `samples` follows the matrix
-    platform: str | None = None  # a GEO platform accession
+    Attributes
+    ----------
+    values : DataFrame or None
+        Floats, features by samples. Feature ids may repeat.
+    samples, features : DataFrame or None
+        Annotations, indexed by sample id and by feature id.
+    by_position : bool
+        Whether the format gives no sample ids, so that `samples` follows the matrix.
+    platform : str or None
+        A GEO platform accession.
+    notes : tuple of str
+        What the user should know of how it was read.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from studyweave import api
+    >>> reading = api.Reading(pd.DataFrame({"patient1": [7.5]}, ["TP53"]))
+    """
+
+    values: pd.DataFrame | None = None
+    samples: pd.DataFrame | None = None
+    features: pd.DataFrame | None = None
+    by_position: bool = False
+    platform: str | None = None
     notes: tuple[str, ...] = ()
 
 
 Role: TypeAlias = Literal["expression", "samples", "probes"]
+"""What a file is read as."""
 
 
 class Reader(Method):
+    """A file format.
+
+    Attributes
+    ----------
+    fallback : bool
+        Whether it is asked only when no other reader recognizes the file.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from attrs import frozen
+    >>> from studyweave import api
+    >>> @frozen
+    ... class Feather(api.Reader):
+    ...     name = "feather"
+    ...
+    ...     def recognizes(self, path, head):
+    ...         return head.startswith(b"ARROW1")
+    ...
+    ...     def read(self, path, role):
+    ...         return api.Reading(pd.read_feather(path).set_index("gene"))
+    """
+
     kind = "reader"
-    fallback: ClassVar[bool] = False  # asked only when no other reader recognizes the file
+    fallback: ClassVar[bool] = False
 
     def recognizes(self, path: Path, head: bytes) -> bool:
         """Whether this is the reader's format. `head` is the start of the file, decompressed."""

@@ -1,7 +1,5 @@
 """The hooks. Each only registers: it returns method classes, or for recipes the paths of TOML files."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,6 +11,7 @@ PROJECT = "studyweave"
 METHOD_KINDS = ("reader", "normalizer", "integrator", "selector", "predictor", "evaluator")
 
 hookimpl = pluggy.HookimplMarker(PROJECT)
+"""Marks a function as one of the hooks below."""
 _hookspec = pluggy.HookspecMarker(PROJECT)
 
 

@@ -19,7 +19,32 @@ T = TypeVar("T")
 
 
 def option(default: T, about: str, *checks: Callable[[Any, Any, Any], Any]) -> T:
-    """Declare an option with its default, a line of help, and attrs validators such as `ge(1)`."""
+    """Declare an option of a method.
+
+    Parameters
+    ----------
+    default : object
+        Its value unless the user sets it.
+    about : str
+        A line of help.
+    *checks : callable
+        Validators from attrs, such as ``ge(1)``.
+
+    Returns
+    -------
+    object
+        The attrs field.
+
+    Examples
+    --------
+    >>> from attrs import frozen
+    >>> from studyweave import api
+    >>> @frozen
+    ... class Trimmed(api.Normalizer):
+    ...     share: float = api.option(0.05, "The share to trim from each end.")
+    >>> Trimmed().share
+    0.05
+    """
     validator: Any = attrs.validators.optional(list(checks)) if checks else None
     return attrs.field(default=default, validator=validator, metadata={"about": about})
 
@@ -87,11 +112,8 @@ def _converter() -> Converter:
 
     def strictly(*accepted: type) -> Callable[[object, type], object]:
         def structure(value: object, wanted: type) -> object:
-            if (
-                not isinstance(value, accepted)
-                or isinstance(value, bool) != (wanted is bool)
-                or value != value
-            ):
+            is_like = isinstance(value, accepted) and isinstance(value, bool) == (wanted is bool)
+            if not is_like or value != value:
                 raise TypeError(value)
             return wanted(value)
 

@@ -1,7 +1,5 @@
 """Find the installed plugins and look their methods up by name."""
 
-from __future__ import annotations
-
 import inspect
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -124,7 +122,26 @@ def registry() -> Registry:
 
 @contextmanager
 def use_plugin(plugin: object, package: str = "local", version: str = "0") -> Iterator[Registry]:
-    """Add a plugin that is not installed, such as one in a notebook or a test, for the block."""
+    """Add a plugin that is not installed, such as one in a notebook or a test, for the length of a block.
+
+    Parameters
+    ----------
+    plugin : object
+        A module, or anything else that has hooks.
+    package, version : str
+        What runs and models record as its origin.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from types import SimpleNamespace
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> hook = api.hookimpl(lambda: [Path("mine.toml")])
+    >>> with studyweave.use_plugin(SimpleNamespace(studyweave_recipes=hook)):
+    ...     "mine" in [one.name for one in studyweave.plugins()]
+    True
+    """
     extended = Registry(dict(registry().entries), dict(registry().broken))
     extended.add(plugin, package, version)
     _extended.append(extended)

@@ -1,7 +1,5 @@
 """Any scikit-learn selector or estimator as a studyweave selector."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -11,12 +9,27 @@ from studyweave.plugin.contracts import Context, Selection, Selector, rank_genes
 
 
 class SklearnSelector(Selector):
-    """Subclass this, give it a `name`, and return an unfitted scikit-learn object from `estimator`."""
+    """A selector that ranks genes by a scikit-learn object's scores, importances or coefficients.
+
+    Examples
+    --------
+    >>> from attrs import frozen
+    >>> from studyweave import api
+    >>> from sklearn.feature_selection import SelectKBest
+    >>> @frozen
+    ... class Anova(api.SklearnSelector):
+    ...     name = "anova"
+    ...
+    ...     def estimator(self):
+    ...         return SelectKBest()
+    """
 
     def estimator(self) -> Any:
+        """The unfitted scikit-learn object."""
         raise NotImplementedError
 
     def select(self, training: Collection, context: Context) -> Selection:
+        """Fit the object, seeded by the run, and rank the genes by it."""
         estimator = self.estimator()
         unseeded = [
             key

@@ -44,13 +44,8 @@ def sections_of(results: Results) -> list[Section]:
     before, after = _CONTENTS[results.command]
     brought = filter(None, (method.report_section() for method in results.methods))
     headings, seen = dict[str, list[Any]](), set[Any]()
-    for section in (
-        *before,
-        *brought,
-        Section(FURTHER_TESTS, ()),
-        *after,
-        Section("Methods", (tables.inputs,)),
-    ):
+    further, methods = Section(FURTHER_TESTS, ()), Section("Methods", (tables.inputs,))
+    for section in (*before, *brought, further, *after, methods):
         headings.setdefault(section.heading, []).extend(part for part in section.parts if part not in seen)
         seen.update(section.parts)
     return [Section(heading, parts) for heading, parts in headings.items()]

@@ -4,8 +4,6 @@ Studies take Paul Tol's muted colours and classes Okabe and Ito's, both made for
 also has its own marker or dash, so that a figure survives printing in grey.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -93,12 +91,8 @@ def row_guides(axes: Axes, count: int, shift: float = 0.0) -> None:
 def row_notes(axes: Axes, notes: Sequence[str]) -> None:
     """A text to the right of each row."""
     for row, note in enumerate(notes):
-        place: Look = {
-            "xycoords": axes.get_yaxis_transform(),
-            "xytext": (6, 0),
-            "textcoords": "offset points",
-        }
-        axes.annotate(note, (1, row), **place, va="center_baseline", color=MUTED, size=7)
+        place: Look = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
+        axes.annotate(note, (1, row), (6, 0), **place, va="center_baseline", color=MUTED, size=7)
 
 
 def column_names(sheet: Sheet, axes: Axes, names: Sequence[str], width: float) -> None:
@@ -138,11 +132,7 @@ def cells(
     axes: Axes, bar_axes: Axes, values: Array, colours: str, limits: tuple[float, float], title: str
 ) -> Any:
     """Fill a panel with a matrix whose cell (i, j) is centred at x = j, y = i. Returns its colour bar."""
-    shading: Look = {
-        "cmap": colormaps[colours].with_extremes(bad="#bdbdbd"),
-        "vmin": limits[0],
-        "vmax": limits[1],
-    }
+    shading: Look = {"cmap": colormaps[colours].with_extremes(bad="#bdbdbd"), "clim": limits}
     n_rows, n_columns = values.shape
     if values.size <= _MOST_VECTOR_CELLS:
         drawn: Any = axes.pcolormesh(

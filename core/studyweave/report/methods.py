@@ -1,7 +1,5 @@
 """The methods in words, for a manuscript. What each method does comes from its own description."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -159,9 +157,7 @@ def _statistics(results: Results) -> Iterator[str]:
 def _software(results: Results) -> str:
     about = results.about
     others = {
-        name: version
-        for name, version in (about["plugins"] | about["versions"]).items()
-        if name != "studyweave"
+        name: own for name, own in (about["plugins"] | about["versions"]).items() if name != "studyweave"
     }
     listed = ", ".join(f"{name} {version}".strip() for name, version in others.items())
     seed = f", with the random seed {about['seed']}" if "seed" in about else ""

@@ -1,7 +1,5 @@
 """report.html: one file that needs no network and runs no script."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from base64 import b64encode
@@ -115,11 +113,8 @@ def _headlines(results: Results) -> Iterator[tuple[str, str, str]]:
         return
     with suppress(NothingToDrawError):
         metrics, candidates = views.headline_metrics(results), results.about.get("n_candidates")
-        yield (
-            "Genes",
-            f"{len(results['panel']):,}",
-            f"of {candidates:,} candidates" if candidates else "in the saved model",
-        )
+        source = f"of {candidates:,} candidates" if candidates else "in the saved model"
+        yield "Genes", f"{len(results['panel']):,}", source
         for metric in map(results.outcome.metric, metrics):
             row = views.lead_rows(results, "summary").set_index("metric").loc[metric.name]
             name = views.capital(f"{metric.words} (optimistic)" if row["optimistic"] else metric.words)

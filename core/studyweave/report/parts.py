@@ -14,7 +14,19 @@ if TYPE_CHECKING:
 
 
 class NothingToDrawError(StudyweaveError):
-    """These results lack what a figure shows. `hint` names the option that would give it, if one would."""
+    """These results lack what a figure shows, so the report leaves it out.
+
+    Parameters
+    ----------
+    hint : str
+        A line for the report, which names the option that would give the figure.
+
+    Examples
+    --------
+    >>> from studyweave import api
+    >>> api.NothingToDrawError("Add covariates for this figure.").hint
+    'Add covariates for this figure.'
+    """
 
     def __init__(self, hint: str = "") -> None:
         super().__init__(hint or "These results hold nothing for this figure to show.")
@@ -22,7 +34,32 @@ class NothingToDrawError(StudyweaveError):
 
 
 def figure(heading: str) -> Callable[[Callable[[Results, Sheet], str]], Callable[[Results], Sheet]]:
-    """Make a figure of a function that draws on a sheet and returns the caption."""
+    """Make a figure of the report from a function that draws it.
+
+    Parameters
+    ----------
+    heading : str
+        The figure's heading.
+
+    Returns
+    -------
+    callable
+        A decorator for ``draw(results, sheet)``, which returns the caption. The decorated function takes
+        only the results, and returns the `Sheet`.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> @api.figure("Samples")
+    ... def sizes(results, sheet):
+    ...     (axes,) = sheet.named_rows(list(results["studies"]["study"]))
+    ...     axes.barh(range(len(results["studies"])), results["studies"]["n_used"])
+    ...     return "The samples of each study."
+    >>> sizes(studyweave.inspect(studies)).caption
+    'The samples of each study.'
+    """
 
     def decorate(draw: Callable[[Results, Sheet], str]) -> Callable[[Results], Sheet]:
         @wraps(draw, assigned=("__module__", "__name__", "__qualname__", "__doc__"))

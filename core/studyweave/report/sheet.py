@@ -69,7 +69,25 @@ def shortened(name: object, inches: float) -> str:
 
 
 class Sheet(Figure):
-    """A matplotlib figure with a `heading` and a `caption`."""
+    """A matplotlib figure that grows with its panels. A function under `figure` is given one.
+
+    Parameters
+    ----------
+    heading : str
+        The figure's heading in the report.
+
+    Attributes
+    ----------
+    caption : str
+        The text below it.
+
+    Examples
+    --------
+    >>> from studyweave import api
+    >>> sheet = api.Sheet("Two panels")
+    >>> left, right = sheet.panels(2, height=2.0)
+    >>> sheet.label(left, "Controls", x="Genes")
+    """
 
     def __init__(self, heading: str) -> None:
         super().__init__(facecolor="white")

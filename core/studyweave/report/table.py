@@ -1,7 +1,5 @@
 """A table of the report as plain text, and how its numbers are written."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -54,12 +52,8 @@ def declared_table(declared: ResultTable, results: Results) -> Table:
     rows = views.table_of(results, declared.name)
     meanings = " ".join(f"{name}: {meaning.removesuffix('.')}." for name, meaning in declared.columns.items())
     texts = rows.select_dtypes(exclude=["number", "bool"]).columns
-    return make_table(
-        declared.about.removesuffix("."),
-        dict(rows.items()),
-        f"{meanings} From {declared.name}.tsv.",
-        text=texts,
-    )
+    note = f"{meanings} From {declared.name}.tsv."
+    return make_table(declared.about.removesuffix("."), dict(rows.items()), note, text=texts)
 
 
 def _cell(value: Any) -> str:

@@ -1,7 +1,5 @@
 """The report's tables. Each is a view of a result table, and names the file that has it whole."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any

@@ -1,7 +1,5 @@
 """The answer in plain words, for the terminal and the top of the report."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from studyweave.errors import count_of, name_some
@@ -52,10 +50,8 @@ def _performance(results: Results) -> Iterator[str]:
     if rows.empty:
         yield "No test of the chosen panel was made, so how it does on new data is unknown."
         return
-    row, phrases = (
-        rows.iloc[0],
-        {one.name: one.tested_on for one in results.methods if isinstance(one, Evaluator)},
-    )
+    row = rows.iloc[0]
+    phrases = {one.name: one.tested_on for one in results.methods if isinstance(one, Evaluator)}
     where = phrases.get(row["evaluator"]) or f"By {evaluator}"
     if results.about["same_samples"] and results.command == "run":
         where = f"On the training samples themselves, measured anew ({evaluator})"

@@ -1,7 +1,5 @@
 """Write a set of files whole or not at all, and never over a file that studyweave did not make."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -17,7 +17,31 @@ Command = Literal["run", "validate", "inspect", "compare"]
 
 @frozen(eq=False, repr=False)
 class Results:
-    """What a command found."""
+    """What a command found. ``results[name]`` is one of its tables.
+
+    Attributes
+    ----------
+    command : str
+        The command that made them.
+    tables : dict of DataFrame
+        Each is written as NAME.tsv.
+    about : dict
+        The content of run.json: options, seed, input checksums and versions.
+    plot_data : dict of DataFrame
+        Tables that only the figures need.
+    model : Model or None
+        The model of a run.
+    methods : tuple of Method
+        Those that may bring a section to the report.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> results = studyweave.run(studies, genes=5)
+    >>> results.lead_evaluator, results.metric.words
+    ('leave-one-study-out', 'balanced accuracy')
+    """
 
     command: Command
     tables: Tables

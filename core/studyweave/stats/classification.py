@@ -1,7 +1,5 @@
 """How well classes were called. The first class is the reference; all others count as disease."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

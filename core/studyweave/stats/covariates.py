@@ -12,7 +12,30 @@ _SHARE_OF_NUMBERS = 0.8
 
 
 def code_covariate(cells: pd.Series, is_training: Array | None = None) -> pd.DataFrame:
-    """One column of numbers, or an indicator for each level but the first. NaN stands for an unknown cell."""
+    """Turn a sample column into the numeric columns of a regression.
+
+    It is a number if at least four in five of its known cells are, with ``>89`` read as 89. Otherwise it is
+    a factor, whose levels ignore letter case and the column's own name.
+
+    Parameters
+    ----------
+    cells : Series
+        The column as text, under its name.
+    is_training : array of bool, optional
+        The cells that decide the coding. By default all do.
+
+    Returns
+    -------
+    DataFrame
+        The numbers, or an indicator for each level but the first. NaN stands for a cell without a meaning.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from studyweave import api
+    >>> api.code_covariate(pd.Series(["Stage I", "ii", "NA"], name="stage")).to_dict("list")
+    {'ii': [0.0, 1.0, nan]}
+    """
     text = covariate_levels(cells)
     known = text[(text != "") & (True if is_training is None else is_training)]
     # An age of ">89" or "90+" is still a number.

@@ -9,7 +9,31 @@ from studyweave.stats.sums import GeneSums, gene_sums
 
 
 def hedges_g(control: GeneSums, case: GeneSums) -> tuple[Array, Array]:
-    """The bias-corrected standardized mean difference and its variance; NaN where a gene has no spread."""
+    """Compute each gene's standardized mean difference, corrected exactly for bias, as metafor's `escalc` does.
+
+    Parameters
+    ----------
+    control, case : GeneSums
+        The two groups, from `gene_sums`.
+
+    Returns
+    -------
+    effect, variance : array
+        Both are NaN for a gene without spread, or with fewer than four values.
+
+    References
+    ----------
+    Hedges, L. V. (1981). Distribution theory for Glass's estimator of effect size and related estimators.
+    Journal of Educational Statistics 6, 107-128.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from studyweave import api
+    >>> control = np.array([[1.0], [2.0], [3.0]])
+    >>> api.hedges_g(api.gene_sums(control), api.gene_sums(control + 1))[0].round(3)
+    array([0.798])
+    """
     size, squares = control.count + case.count, control.squares + case.squares
     usable = (control.count > 0) & (case.count > 0) & (size > 3) & (squares > 0)
     freedoms = np.arange(max(size.max() - 1, 3)).clip(2)

@@ -9,10 +9,27 @@ _LEAST_PROBABILITY = 1e-12
 
 
 def softmax(scores: Array) -> Array:
-    """Probabilities from each row's log odds."""
+    """Turn log odds into probabilities.
+
+    Parameters
+    ----------
+    scores : array
+        Samples by classes.
+
+    Returns
+    -------
+    array
+        Each row sums to 1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from studyweave import api
+    >>> api.softmax(np.log([[1.0, 3.0]]))
+    array([[0.25, 0.75]])
+    """
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    probabilities: Array = odds / odds.sum(axis=1, keepdims=True)
-    return probabilities
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def temperature_scaled(probabilities: Array, inverse_temperature: float) -> Array:

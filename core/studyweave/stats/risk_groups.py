@@ -1,7 +1,5 @@
 """Risk groups, and predicted against observed survival curves."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -11,17 +11,31 @@ _ROUNDING = 1e-13  # a spread this small beside the mean is what rounding leaves
 
 @frozen(eq=False)
 class GeneSums:
-    """One study's centred sums, over the samples where each gene has a value. The first axis is the gene.
+    """Centred sums over the samples where each gene has a value. The first axis of each array is the gene.
 
-    If the study has no gaps, `design_mean` and `design_squares` have one row, which holds for all genes.
+    Attributes
+    ----------
+    count, mean, squares : array
+        The mean is 0 for a gene without values, and the sum of squares exactly 0 for a constant gene.
+    products : array
+        Of the gene with each covariate.
+    design_mean, design_squares : array
+        The covariates' own sums. Without gaps they have one row, which holds for all genes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from studyweave import api
+    >>> api.gene_sums(np.array([[1.0], [3.0]])).variance
+    array([2.])
     """
 
     count: Array
-    mean: Array  # 0 for a gene without values
-    squares: Array  # exactly 0 for a constant gene
-    products: Array  # of the gene with each covariate
+    mean: Array
+    squares: Array
+    products: Array
     design_mean: Array
-    design_squares: Array  # covariates by covariates
+    design_squares: Array
 
     @property
     def variance(self) -> Array:
@@ -29,20 +43,42 @@ class GeneSums:
         return np.asarray(self.squares / np.maximum(self.count - 1, 1))
 
     def explained_mean(self, slopes: Array) -> Array:
-        mean: Array = (self.design_mean * slopes).sum(axis=1)
-        return mean
+        """The part of each gene's mean that the covariates explain, given genes-by-covariates slopes."""
+        return np.asarray((self.design_mean * slopes).sum(axis=1))
 
     def explained_squares(self, slopes: Array) -> Array:
-        squares: Array = np.einsum("...i,...ij,...j->...", slopes, self.design_squares, slopes)
-        return squares
+        """The sum of squares that these slopes explain."""
+        return np.asarray(np.einsum("...i,...ij,...j->...", slopes, self.design_squares, slopes))
 
     def residual_squares(self, slopes: Array) -> Array:
+        """The sum of squares that these slopes leave."""
         left = self.squares - 2 * (self.products * slopes).sum(axis=1) + self.explained_squares(slopes)
         return np.where(left > _ROUNDING * self.squares, left, 0)
 
 
 def gene_sums(values: Array, design: Array | None = None) -> GeneSums:
-    """Summarize a samples-by-genes matrix and, if given, its samples-by-covariates design."""
+    """Sum up every gene in one pass that skips gaps.
+
+    Parameters
+    ----------
+    values : array
+        Samples by genes.
+    design : array, optional
+        Samples by covariates, for a regression.
+
+    Returns
+    -------
+    GeneSums
+        The counts, means and sums of squares.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from studyweave import api
+    >>> sums = api.gene_sums(np.array([[1.0, 5.0], [3.0, np.nan]]))
+    >>> sums.count, sums.mean
+    (array([2, 1]), array([2., 5.]))
+    """
     n_samples, n_genes = values.shape
     design = np.empty((n_samples, 0)) if design is None else design
     centre = design.sum(axis=0) / max(n_samples, 1)

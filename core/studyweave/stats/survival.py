@@ -1,7 +1,5 @@
 """How well risks order survival times, and the curves that risks imply."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from studyweave.data.collection import Array

@@ -1,7 +1,5 @@
 """Delimited text: separators, quotes, title rows, and tables of text."""
 
-from __future__ import annotations
-
 import csv
 import re
 import unicodedata

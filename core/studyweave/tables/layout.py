@@ -1,7 +1,5 @@
 """Work out from a matrix's first rows which columns are samples, and where the values start."""
 
-from __future__ import annotations
-
 import re
 
 from attrs import Factory, frozen

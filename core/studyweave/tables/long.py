@@ -1,7 +1,5 @@
 """Long tables, with a row for each measurement, as PCR instruments export them."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 
@@ -9,7 +7,7 @@ from studyweave.errors import StudyweaveError
 from studyweave.tables.delimited import Head, read_rows
 from studyweave.tables.limits import MOST_VALUES, check_limit
 from studyweave.tables.matrix import Matrix
-from studyweave.tables.names import SYMBOL_HEADINGS, first_of, plain
+from studyweave.tables.names import SYMBOL_HEADINGS, first_of, plain, words
 from studyweave.tables.numbers import find_style, parse_number
 from studyweave.tables.opening import Lines
 
@@ -17,17 +15,7 @@ CT_NOTE = "The values come from a column of Ct values."
 
 _SAMPLE = ("samplename", "sample", "sampleid")
 _GENE = ("targetname", "target", "detectorname", "detector", "assay", *SYMBOL_HEADINGS, "geneid", "probe")
-CT_HEADINGS = (
-    "ct",
-    "cq",
-    "cp",
-    "c\N{CYRILLIC SMALL LETTER TE}",
-    "crt",
-    "ctvalue",
-    "cqvalue",
-    "ctmean",
-    "cqmean",
-)
+CT_HEADINGS = words("ct cq cp c\N{CYRILLIC SMALL LETTER TE} crt ctvalue cqvalue ctmean cqmean")
 _VALUE = (*CT_HEADINGS, "value", "expression", "count", "counts", "tpm")
 _WIDEST_LONG_TABLE = 60
 

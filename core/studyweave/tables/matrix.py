@@ -1,7 +1,5 @@
 """Read a delimited matrix of numbers, block by block on several threads."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import deque

@@ -1,7 +1,5 @@
 """What column headings mean. Headings are compared by `plain`, so case and punctuation do not matter."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence

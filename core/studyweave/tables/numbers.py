@@ -1,7 +1,5 @@
 """Turn cells into numbers: missing values, undetermined wells, decimal commas and digit groups."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """The checks' entry points, and the contracts of readers, evaluators and recipes."""
 
-from __future__ import annotations
-
 import hashlib
 import inspect
 import json
@@ -59,10 +57,8 @@ def check_recipe(
 ) -> None:
     """Raise `ConformanceError` if held-out outcomes, saving or the job count change a recipe's predictions."""
     outcome = "survival" if survival else "classes"
-    studies, built = (
-        sample_studies(outcome),
-        build_recipe(Choices(recipe, options=options or {}, max_genes=6), outcome),
-    )
+    studies = sample_studies(outcome)
+    built = build_recipe(Choices(recipe, options=options or {}, max_genes=6), outcome)
     fold = held_out_studies(studies)[-1]
     model = Experiment(Workspace(studies), built).train(fold).model
     other = Experiment(Workspace(_shuffled(studies, fold.test)), built, jobs=2).train(fold).model
@@ -95,18 +91,10 @@ def _check_evaluator(evaluator: Evaluator) -> None:
     frame = Workspace(studies).samples
     folds = evaluator.folds(frame.copy(deep=True), 0)
     require(folds, evaluator, "output", "it gave no folds.")
-    require(
-        alike(folds, evaluator.folds(frame, 0)),
-        evaluator,
-        "deterministic",
-        "one seed gave two sets of folds.",
-    )
-    require(
-        frame.identical(Workspace(sample_studies(outcome)).samples),
-        evaluator,
-        "inputs untouched",
-        "it changed the collection.",
-    )
+    is_repeatable = alike(folds, evaluator.folds(frame, 0))
+    require(is_repeatable, evaluator, "deterministic", "one seed gave two sets of folds.")
+    is_untouched = frame.identical(Workspace(sample_studies(outcome)).samples)
+    require(is_untouched, evaluator, "inputs untouched", "it changed the collection.")
     for fold in folds:
         is_sorted = all((np.diff(rows) > 0).all() for rows in (fold.train, fold.test))
         require(is_sorted, evaluator, "order", "a fold's positions must ascend, each once.")
@@ -146,12 +134,8 @@ def _check_reader(reader: Reader, example: Path, role: Role) -> None:
     require(table is not None, reader, "output", f"it read no {role} from {example.name}.")
     if reading.values is not None:
         ids = [*reading.values.index, *reading.values.columns]
-        require(
-            all(isinstance(name, str) for name in ids),
-            reader,
-            "output",
-            "feature and sample ids must be text.",
-        )
+        are_text = all(isinstance(name, str) for name in ids)
+        require(are_text, reader, "output", "feature and sample ids must be text.")
         require(reading.values.to_numpy().dtype.kind == "f", reader, "output", "values must be floats.")
     with tempfile.TemporaryDirectory() as folder:
         damaged = Path(folder, example.name)

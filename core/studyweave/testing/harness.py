@@ -1,7 +1,5 @@
 """Sample data, and ways to compare results, for the conformance checks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -35,28 +33,18 @@ def require(holds: object, method: Method, check: str, detail: str) -> None:
 
 def sample_studies(outcome: str, scale: Scale | None = None, n_classes: int = 2) -> Collection:
     """Three small studies with strong markers and unlike class mixes."""
+    difficulty: dict[str, Any] = {"effect": 2.5, "platform_effect": 0.3, "coverage": 1, "censoring": 0.15}
+    mix: dict[str, Any] = {"n_classes": n_classes, "disease_share": (0.5, 0.65, 0.4)}
     collection = simulate(
-        3,
-        (44, 36, 30),
-        150,
-        8,
-        effect=2.5,
-        platform_effect=0.3,
-        coverage=1,
-        n_classes=n_classes,
-        disease_share=(0.5, 0.65, 0.4),
-        survival=outcome == "survival",
-        censoring=0.15,
+        3, (44, 36, 30), 150, 8, survival=outcome == "survival", **difficulty, **mix
     ).collection
     if scale is not None:
         collection = with_values(
             collection, convert(matrix(collection), collection["scale"].values, scale), scale
         )
-    return (
-        collection.drop_vars(["label", "annotation", "column"]).drop_attrs()
-        if outcome == "none"
-        else collection
-    )
+    if outcome == "none":
+        return collection.drop_vars(["label", "annotation", "column"]).drop_attrs()
+    return collection
 
 
 def with_gaps(collection: Collection) -> Collection:

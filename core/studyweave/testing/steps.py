@@ -1,7 +1,5 @@
 """The contracts of normalizers, integrators, selectors and predictors."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +13,8 @@ from studyweave.data.collection import (
     Array,
     Collection,
     Tables,
+    class_codes,
+    class_names,
     gene_names,
     matrix,
     study_rows,
@@ -55,11 +55,7 @@ def check_declared(method: Method, tables: Tables) -> None:
 def _association(studies: Collection) -> Array:
     values = np.log2(matrix(studies)) if set(studies["scale"].values) == {"linear"} else matrix(studies)
     first = next(iter(study_rows(studies).values()))
-    outcome = (
-        np.log(studies["time"].values)
-        if "time" in studies.variables
-        else studies["label"].values == "control"
-    )
+    outcome = class_codes(studies) == 0 if class_names(studies) else np.log(studies["time"].values)
     return np.asarray(np.abs(np.corrcoef(outcome[first], values[first].T)[0, 1:]))
 
 
@@ -139,12 +135,8 @@ def _check_fit_and_apply(step: Transform | Predictor, training: Collection, new:
     if step.accepts_gaps:
         gappy = apply(with_gaps(new), fit(with_gaps(training)))
         least = 1 if isinstance(step, Predictor) else 0.95
-        require(
-            np.isfinite(gappy).mean() >= least,
-            step,
-            "gaps",
-            "missing values spread. Set accepts_gaps = False.",
-        )
+        is_contained = np.isfinite(gappy).mean() >= least
+        require(is_contained, step, "gaps", "missing values spread. Set accepts_gaps = False.")
     if isinstance(step, Transform):
         _check_transform(step, state, training, new)
 

@@ -1,11 +1,11 @@
 """Evaluate a grid of methods on the same folds."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from studyweave.comparison.grid import Grid, first_workable
 from studyweave.comparison.nested import Inner, inner_folds
@@ -54,10 +54,55 @@ def compare(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Results:
-    """Test every combination of the listed parts, and a baseline without integration.
+    """Test every combination of the listed methods on the same folds, beside a baseline without integration.
 
-    The arguments are the options of `studyweave compare`. Finished cells are kept in `out`, and reused as
-    long as the data, the options and the versions are the same.
+    Finished cells are kept in `out`, and reused as long as the data, the options and the methods are the
+    same.
+
+    Parameters
+    ----------
+    studies : path, LoadedStudies or Collection
+        A collection file, or studies in memory.
+    out : path, optional
+        The folder for the results. Without it nothing is written.
+    recipes, normalizers, integrators, selectors, predictors : sequence of str
+        The alternatives for each part. An empty list leaves that part as each recipe has it. Join a chain
+        of normalizers with ``+``.
+    genes : sequence of int
+        Exact panel sizes to compare.
+    max_genes : int, optional
+        Take at most this many genes, with the size chosen within training.
+    evaluators : sequence of str
+        How to test the recipe. The default is to leave one study out.
+    options : mapping, optional
+        Values for the methods' options, under keys of the form ``"METHOD.OPTION"``.
+    nested : bool
+        Also test the act of picking the best pipeline, by picking within each fold's training samples.
+    target : path, optional
+        Use only the genes that this expression file also lists.
+    target_probes : path, optional
+        The probe table of `target`.
+    target_gene : str, optional
+        That table's gene column.
+    seed : int
+        Fixes every random choice.
+    jobs : int, optional
+        The cores to use, all by default. The results do not depend on it.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers should do the fits.
+
+    Returns
+    -------
+    Results
+        Its table `leaderboard` ranks the pipelines.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> results = studyweave.compare(studies, genes=[3, 6], nested=False, jobs=1)
+    >>> sorted(results["leaderboard"]["pipeline"])
+    ['3 genes', '6 genes', 'no integration']
     """
     jobs = check_seed_and_jobs(seed, jobs)
     check_out(out, "compare")
@@ -84,10 +129,8 @@ def compare(
 
     found = {cell.name: merge_tables(plan.results(cell, tests)) for cell in workable}
     tables = ranking_tables(cells, found, chosen[0].name, outcome)
-    metric, ranked = (
-        tables["leaderboard"]["metric"].iloc[0],
-        set(tables["leaderboard"].dropna(subset="rank")["pipeline"]),
-    )
+    board = tables["leaderboard"]
+    metric, ranked = board["metric"].iloc[0], set(board.dropna(subset="rank")["pipeline"])
     details: dict[str, Any] = {"pipelines": {cell.name: cell.recipe.describe() for cell in cells}}
     details |= {"evaluators": list(map(describe_method, chosen)), "target": target and str(target)}
     details |= {"seed": seed, "jobs": jobs, "fits": fits, "metric": metric}
@@ -96,15 +139,14 @@ def compare(
         picks = picked.groupby(["train", "study"])["picked"].agg(lambda names: ", ".join(names.unique()))
         tables["nested"] = scores.table.join(picks, on=["train", "test"])
         details["nested"] = scores.mean(chosen[0].name, metric).limits
-    _review(tables, found, outcome, prepared.findings)
+    _review(board, found, outcome, prepared.findings)
     if fits["reused"]:
         text = f"{fits['reused']} of {sum(fits.values())} fits were reused from an earlier comparison."
         prepared.findings.on("resumed").note(text)
     return save(prepared.results("compare", tables, details, methods=tuple(chosen)), out)
 
 
-def _review(tables: Tables, found: dict[str, Tables], outcome: Outcome, findings: Findings) -> None:
-    board = tables["leaderboard"]
+def _review(board: pd.DataFrame, found: dict[str, Tables], outcome: Outcome, findings: Findings) -> None:
     for verdict, names in board[board["rank"].isna()].groupby("verdict", sort=False)["pipeline"]:
         findings.on("pipelines").caution(f"{name_some(names)} {verdict}")
     for name in board.dropna(subset="rank")["pipeline"]:

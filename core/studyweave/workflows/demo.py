@@ -1,7 +1,5 @@
 """The main job on simulated studies."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from attrs import evolve
@@ -15,7 +13,28 @@ from studyweave.workflows.simulation import simulate
 
 
 def demo(out: str | Path | None = None, *, seed: int = 0, jobs: int | None = None) -> Results:
-    """Find the markers planted in four simulated studies. The studies are written to `out`/simulated."""
+    """Find the markers planted in four simulated studies.
+
+    Parameters
+    ----------
+    out : path, optional
+        The folder for the results. The studies are written to its subfolder `simulated`.
+    seed : int
+        Fixes every random choice.
+    jobs : int, optional
+        The cores to use, all by default. The results do not depend on it.
+
+    Returns
+    -------
+    Results
+        As from `run`. The panel's column `planted` marks the true markers.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> bool(studyweave.demo()["panel"]["planted"].iloc[0])
+    True
+    """
     check_out(out, "run")
     simulation = simulate(4, (80, 60, 50, 70), disease_share=(0.5, 0.75, 0.3, 0.6), effect=1.4, seed=seed)
     built_in = (entry.provided for entry in registry().of_kind("evaluator") if entry.package == "studyweave")

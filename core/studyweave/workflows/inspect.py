@@ -1,7 +1,5 @@
 """Check studies before any analysis."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from studyweave.diagnostics.checks import compare_genes
@@ -12,7 +10,27 @@ from studyweave.workflows.saving import check_out, save
 
 
 def inspect(studies: Studies, out: str | Path | None = None) -> Results:
-    """Look for what would spoil an analysis. It needs no outcome, and checks more with one."""
+    """Look for what would spoil an analysis. It needs no outcome, and checks more with one.
+
+    Parameters
+    ----------
+    studies : path, LoadedStudies or Collection
+        A collection file, or studies in memory.
+    out : path, optional
+        The folder for the results. Without it nothing is written.
+
+    Returns
+    -------
+    Results
+        Its tables `studies`, `duplicates`, `suspects` and `findings` say what was found.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> studyweave.inspect(studies)["studies"]["scale"].tolist()
+    ['log2', 'linear', 'log2']
+    """
     check_out(out, "inspect")
     prepared = prepare(studies, need_outcome=False)
     collection = prepared.collection

@@ -1,7 +1,5 @@
 """Merge studies into one matrix for other tools."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -31,11 +29,47 @@ def integrate(
     seed: int = 0,
     jobs: int | None = None,
 ) -> Collection:
-    """The studies after a recipe's normalizers and integrator, on the genes that all of them measure.
+    """Merge studies into one matrix for other tools.
 
-    `keep_gaps` also keeps the genes that some studies lack, and leaves missing values unfilled.
-    Methods named without a recipe run alone. The suffix of `out` gives its format. The result's
-    `attrs["notes"]` says what was read and lost.
+    Parameters
+    ----------
+    studies : path, LoadedStudies or Collection
+        A collection file, or studies in memory.
+    out : path, optional
+        The file to write. Its suffix gives the format.
+    recipe : str or path, optional
+        Its steps before the selector are run. Methods that are named without a recipe run alone.
+    normalizers : sequence of str
+        These replace the recipe's normalizers.
+    integrator : str, optional
+        This replaces the recipe's integrator.
+    options : mapping, optional
+        Values for the methods' options, under keys of the form ``"METHOD.OPTION"``.
+    keep_gaps : bool
+        Also keep the genes that some studies lack, and leave missing values unfilled.
+    target : path, optional
+        Use only the genes that this expression file also lists.
+    target_probes : path, optional
+        The probe table of `target`.
+    target_gene : str, optional
+        That table's gene column.
+    seed : int
+        Fixes every random choice.
+    jobs : int, optional
+        The cores to use, all by default. The results do not depend on it.
+
+    Returns
+    -------
+    Collection
+        The merged studies. Its ``attrs["notes"]`` says what was read and lost.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> merged = studyweave.integrate(studies, integrator="combat")
+    >>> merged.sizes["sample"], merged.attrs["steps"]
+    (90, ['combat'])
     """
     jobs = check_seed_and_jobs(seed, jobs)
     if out is not None:

@@ -1,7 +1,5 @@
 """The tables that follow from predictions, for `run` and `validate` alike."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pandas as pd
@@ -41,11 +39,8 @@ def performance_tables(
     no_predictions = result_table("predictions").assign(
         **dict.fromkeys([*outcome.truth(collection), *outcome.call_columns])
     )
-    tables = {
-        "summary": scores.summary(),
-        "validation": scores.table,
-        "predictions": no_predictions,
-    } | for_users(found, outcome)
+    tables = {"summary": scores.summary(), "validation": scores.table, "predictions": no_predictions}
+    tables |= for_users(found, outcome)
     if "predictions" not in found:
         return tables
     review_calls(found, outcome, findings)
@@ -81,10 +76,8 @@ def _review_covariates(predictions: pd.DataFrame, covariates: Sequence[str], fin
 
 def _review_figures(scores: Scores, predictions: pd.DataFrame, findings: Findings) -> None:
     """What the figures of one evaluator's predictions warn of."""
-    evaluator, metric = (
-        predictions["evaluator"].iloc[0],
-        scores.outcome.metric(scores.outcome.ranking_metrics[0]),
-    )
+    evaluator = predictions["evaluator"].iloc[0]
+    metric = scores.outcome.metric(scores.outcome.ranking_metrics[0])
     rows = scores.table[scores.table["chosen"] & (scores.table["evaluator"] == evaluator)]
     lows = rows[rows["metric"] == metric.name].groupby("test")["low"].mean()
     chance = pd.Series({study: scores.outcome.chance(part) for study, part in predictions.groupby("study")})

@@ -1,7 +1,5 @@
 """Apply a saved model to new samples."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import pandas as pd
@@ -27,7 +25,36 @@ def predict(
     gene: str | None = None,
     scale: InputScale | None = None,
 ) -> pd.DataFrame:
-    """A row per sample of `file`, also written to `out`. Its `attrs["notes"]` holds what to know of them."""
+    """Apply a saved model to new samples.
+
+    Parameters
+    ----------
+    model : path or Model
+        A model file, or the `model` of a run.
+    file : path
+        Expression values of one or more samples from one study.
+    out : path, optional
+        The table of calls to write, as TSV, CSV or xlsx.
+    probes : path, optional
+        A probe table, if the file's rows are probes.
+    gene : str, optional
+        That table's gene column.
+    scale : {"linear", "log2", "counts", "ct"}, optional
+        The scale of the values. It is inferred if not given, but never as Ct.
+
+    Returns
+    -------
+    DataFrame
+        A row for each sample, with its call and a `warning`. Its ``attrs["notes"]`` holds what to know of
+        them.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> results = studyweave.run(studyweave.simulate(3, 30, 200).write("data"), genes=5)
+    >>> studyweave.predict(results.model, "data/sim1.expr.tsv").columns.tolist()
+    ['sample', 'predicted', 'p_control', 'p_disease', 'warning']
+    """
     if out is not None:
         check_file_writable(Path(out), "predict")
     model = model if isinstance(model, Model) else load_model(model)

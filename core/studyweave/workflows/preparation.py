@@ -16,7 +16,7 @@ from studyweave.diagnostics.checks import examine
 from studyweave.errors import StudyweaveError
 from studyweave.evaluation.evaluator import Evaluator
 from studyweave.findings import Findings, Severity
-from studyweave.loading.collection import load_collection
+from studyweave.loading.collection_file.load import load_collection
 from studyweave.loading.merging.build import check_collection
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.outcomes import Outcome

@@ -1,7 +1,5 @@
 """The main job: validate a recipe across studies, then fit it on all of them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -56,26 +54,71 @@ def run(
     seed: int = 0,
     jobs: int | None = None,
 ) -> Results:
-    """Validate a recipe on `studies`, fit it on all of them, and write everything to the folder `out`.
+    """Validate a recipe across studies, then fit it on all of them.
 
-    The arguments are the options of `studyweave run`; `options` holds those of `--set`. If no gene passes
-    the selector, the results say so and hold no model.
+    Parameters
+    ----------
+    studies : path, LoadedStudies or Collection
+        A collection file, or studies in memory.
+    out : path, optional
+        The folder for the results. Without it nothing is written.
+    recipe : str or path
+        A recipe's name, or a TOML file.
+    normalizers : sequence of str
+        These replace the recipe's normalizers.
+    integrator, selector, predictor : str, optional
+        Each replaces the recipe's step of that kind.
+    evaluators : sequence of str
+        How to test the recipe. The default is to leave one study out.
+    options : mapping, optional
+        Values for the methods' options, under keys of the form ``"METHOD.OPTION"``.
+    genes : int, optional
+        Take exactly this many genes.
+    max_genes : int, optional
+        Take at most this many genes, with the size chosen within training.
+    min_sensitivity : float, optional
+        Lower the threshold, within training, until it reaches this sensitivity.
+    prevalence : float, optional
+        State probabilities and predictive values for this share of disease.
+    target : path, optional
+        Use only the genes that this expression file also lists.
+    target_probes : path, optional
+        The probe table of `target`.
+    target_gene : str, optional
+        That table's gene column.
+    curves_by : sequence of str
+        Sample columns to draw survival curves by. The default is `stage`.
+    gene_sets : path, optional
+        A GMT file, to label the panel's genes.
+    seed : int
+        Fixes every random choice.
+    jobs : int, optional
+        The cores to use, all by default. The results do not depend on it.
+
+    Returns
+    -------
+    Results
+        The tables and the model. If no gene passes the selector, the findings say so and there is no model.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> results = studyweave.run(studies, genes=5)
+    >>> len(results["panel"]), results.model.classes
+    (5, ('control', 'disease'))
     """
     jobs = check_seed_and_jobs(seed, jobs)
     check_out(out, "run")
-    steps, rules = (
-        (normalizers, integrator, selector, predictor),
-        (genes, max_genes, min_sensitivity, prevalence),
-    )
+    steps = normalizers, integrator, selector, predictor
+    rules = genes, max_genes, min_sensitivity, prevalence
     choices = Choices(recipe, *steps, options or {}, *rules)
     build_recipe(choices, "classes", check=False)  # a misspelt name should not wait for the files
     sets = None if gene_sets is None else read_gene_sets(gene_sets)
     prepared = prepare(studies, Target(target, target_probes, target_gene))
     collection, findings = prepared.collection, prepared.findings
-    built, tests = (
-        build_recipe(choices, prepared.outcome.name),
-        prepared.evaluators(evaluators, choices.options),
-    )
+    built = build_recipe(choices, prepared.outcome.name)
+    tests = prepared.evaluators(evaluators, choices.options)
     check_options_used(choices.options, [*built.steps, *tests])
     columns = curve_columns(collection, curves_by)
     findings.on("method").caution(*(step.caution for step in built.steps if step.caution))
@@ -97,12 +140,8 @@ def run(
             f"{name} is optimistic: the labels that it tests on helped to build the panel."
         )
 
-    details: dict[str, Any] = {
-        "recipe": built.describe(),
-        "evaluators": list(map(describe_method, tests)),
-        "needs": built.needs,
-    }
-    details |= {"target": target and str(target), "seed": seed, "jobs": jobs}
+    details: dict[str, Any] = {"recipe": built.describe(), "evaluators": list(map(describe_method, tests))}
+    details |= {"needs": built.needs, "target": target and str(target), "seed": seed, "jobs": jobs}
     tables = (
         {"panel": result_table("genes")} if trained is None else _panel_tables(trained, collection, found)
     )

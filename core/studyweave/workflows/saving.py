@@ -28,7 +28,31 @@ def check_out(out: str | Path | None, command: str) -> None:
 def save(
     results: Results, out: str | Path | None, write_more: Callable[[Path], None] | None = None
 ) -> Results:
-    """Write the tables, the report and any model to the folder `out`, whole or not at all."""
+    """Write the tables, the report and any model to a folder, whole or not at all.
+
+    Parameters
+    ----------
+    results : Results
+        What a command returned.
+    out : path, optional
+        The folder for the results. Without it nothing is written.
+    write_more : callable, optional
+        Called with the folder that is being filled, to add files of its own.
+
+    Returns
+    -------
+    Results
+        The same results.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> _ = studyweave.save(studyweave.inspect(studies), "checks")
+    >>> Path("checks/report.html").is_file()
+    True
+    """
     if out is None:
         return results
     from studyweave.report.page import write_report

@@ -1,7 +1,5 @@
 """Simulated multi-platform studies with known markers."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -76,13 +74,44 @@ def simulate(
     censoring: float = 0.4,
     seed: int = 0,
 ) -> Simulation:
-    """Studies of one disease, each on its own platform, every second one on a linear scale.
+    """Make studies of one disease with known markers, each on its own platform, every second one on a linear scale.
 
-    effect: a marker's shift in disease, or per standard deviation of risk, in its own standard deviations.
-    platform_effect: the size of each platform's gene-wise offsets, gains and bent response; 0 is none.
-    coverage: the share of genes that each platform measures. All of them measure the markers.
-    disease_share: the share outside the reference class, for all studies or for each.
-    censoring: the expected share of patients without an event, if `survival`.
+    Parameters
+    ----------
+    n_studies : int
+        The number of studies.
+    n_samples : int or sequence of int
+        The size of all studies, or of each.
+    n_genes, n_markers : int
+        The number of genes, and of markers among them.
+    effect : float
+        A marker's shift in disease, or per standard deviation of risk, in its own standard deviations.
+    platform_effect : float
+        The size of each platform's offsets, gains and bent response. At 0 there are none.
+    coverage : float
+        The share of genes that each platform measures. All of them measure the markers.
+    n_classes : int
+        The number of classes, the reference included.
+    disease_share : float or sequence of float
+        The share outside the reference class, for all studies or for each.
+    survival : bool
+        Give times and events in place of classes.
+    censoring : float
+        The expected share of patients without an event.
+    seed : int
+        Fixes every random choice.
+
+    Returns
+    -------
+    Simulation
+        Its `collection` and `markers`. Its ``write(folder)`` saves the studies as files.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> simulation = studyweave.simulate(2, 30, 500, 4)
+    >>> simulation.collection.sizes["sample"], len(simulation.markers)
+    (60, 4)
     """
     try:
         sizes, shares = np.broadcast_to(n_samples, n_studies), np.broadcast_to(disease_share, n_studies)
@@ -142,8 +171,7 @@ def _through_platform(values: Array, level: Array, size: float, rng: np.random.G
     gain, offset = np.exp(rng.normal(0, 0.12 * size, len(level))), rng.normal(0, 0.3 * size, len(level))
     measured = level + offset + gain * (values - level)
     bent = measured + size * rng.uniform(-1, 1) * np.tanh((measured - 7.5) / 3)
-    shifted: Array = bent + size * (rng.normal(0, 1) + rng.normal(0, 0.3, (len(values), 1)))
-    return shifted
+    return np.asarray(bent + size * (rng.normal(0, 1) + rng.normal(0, 0.3, (len(values), 1))))
 
 
 def _follow_up(risk: Array, censoring: float, rng: np.random.Generator) -> dict[str, Array]:

@@ -1,7 +1,5 @@
 """Write a first collection file."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +10,27 @@ from studyweave.results.files import check_file_writable, write_file
 
 
 def init(files: Sequence[str | Path], out: str | Path = "studies.toml") -> pd.DataFrame:
-    """Write a commented collection file for `files`, and return the columns that could hold the class."""
+    """Write a commented collection file for some data files.
+
+    Parameters
+    ----------
+    files : sequence of path
+        Expression matrices, sample sheets and probe tables, in any order.
+    out : path
+        The collection file to write.
+
+    Returns
+    -------
+    DataFrame
+        For each study, the sample columns that could hold the class.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> folder = studyweave.simulate(1, 20, 200).write("data").parent
+    >>> studyweave.init(sorted(folder.glob("*.tsv")), "draft.toml")["column"].tolist()
+    ['class']
+    """
     out = Path(out)
     check_file_writable(out, "init")
     draft = draft_collection([Path(file) for file in files], out.parent)

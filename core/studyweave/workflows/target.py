@@ -1,7 +1,5 @@
 """Keep to the genes that the platform of future samples measures."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from attrs import frozen

@@ -1,7 +1,5 @@
 """Score a saved model, unchanged, on later labelled studies."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -44,7 +42,37 @@ def validate(
     prevalence: float | None = None,
     curves_by: Sequence[str] = (),
 ) -> Results:
-    """Test `model` on each of `studies`, with intervals by patient. Nothing is refitted."""
+    """Test a saved model, unchanged, on later labelled studies.
+
+    Parameters
+    ----------
+    model : path or Model
+        A model file, or the `model` of a run.
+    studies : path, LoadedStudies or Collection
+        A collection file, or studies in memory.
+    out : path, optional
+        The folder for the results. Without it nothing is written.
+    prevalence : float, optional
+        State probabilities and predictive values for this share of disease.
+    curves_by : sequence of str
+        Sample columns to draw survival curves by. The default is `stage`.
+
+    Returns
+    -------
+    Results
+        Its table `validation` has each study's metrics, with intervals by patient.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> model = studyweave.run(api.take_samples(studies, np.arange(60)), genes=5).model
+    >>> later = studyweave.validate(model, api.take_samples(studies, np.arange(60, 90)))
+    >>> later["validation"]["test"].unique().tolist()
+    ['sim3']
+    """
     check_out(out, "validate")
     model = model if isinstance(model, Model) else load_model(model)
     if prevalence is not None:

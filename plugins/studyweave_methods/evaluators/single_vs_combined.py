@@ -48,10 +48,8 @@ class SingleVsCombined(api.Evaluator):
     def report_section(self) -> api.Section:
         from studyweave_methods.sections import figures, tables
 
-        return api.Section(
-            "Further tests",
-            [figures.train_by_test, figures.single_against_combined, tables.combination_genes],
-        )
+        parts = figures.train_by_test, figures.single_against_combined, tables.combination_genes
+        return api.Section("Further tests", parts)
 
 
 def _combination_genes(experiment: api.Experiment, everything: api.Fold) -> pd.DataFrame:

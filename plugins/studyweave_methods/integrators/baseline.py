@@ -59,5 +59,8 @@ class Baseline(api.Integrator):
 
 
 def _gain(least: float, most: float, found: float) -> float:
-    """From mean squared residuals. Within the expected range, a platform's scale cannot be told from its drift."""
+    """The factor that brings a mean squared residual into its expected range.
+
+    Within the expected range, a platform's scale cannot be told from its drift.
+    """
     return float(np.sqrt(min(max(found, least), most) / found))

@@ -1,7 +1,5 @@
 """The baseline among integrators."""
 
-from __future__ import annotations
-
 from attrs import frozen
 
 from studyweave import api

@@ -1,7 +1,5 @@
 """The two discretizations of Kim et al. 2008."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 
@@ -104,5 +102,4 @@ def _pool_cuts(cuts: Sequence[api.Array], sizes: api.Array, rule: Rule) -> api.A
         n_cuts = (shares < 1).sum(axis=2)
         support = [(weights * (n_cuts == count)).sum(axis=0) for count in range(1, shares.shape[2] + 1)]
         weights = weights * ((n_cuts == 1 + np.argmax(support, axis=0)) | ~n_cuts.any(axis=0))
-    pooled: api.Array = (shares * weights[:, :, None]).sum(axis=0) / weights.sum(axis=0)[:, None]
-    return pooled
+    return np.asarray((shares * weights[:, :, None]).sum(axis=0) / weights.sum(axis=0)[:, None])

@@ -1,7 +1,5 @@
 """Centre or standardize each gene within each study."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 

@@ -23,5 +23,4 @@ def column_medians(values: Array) -> Array:
     ordered = np.sort(values, axis=0)
     count = len(values) - np.isnan(values).sum(axis=0)
     middle = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), axis=0)
-    medians: Array = middle.mean(axis=0, dtype=float)
-    return medians
+    return np.asarray(middle.mean(axis=0, dtype=float))

@@ -88,8 +88,7 @@ class Discriminant:
         members = np.eye(means.shape[1])[labels]
         explained = _row_squares(residuals @ basis + means @ (members.T @ basis))
         total = _row_squares(residuals) + means**2 @ members.sum(axis=0)
-        correlations: Array = np.sqrt(explained / np.where(total > 0, total, 1))
-        return correlations
+        return np.asarray(np.sqrt(explained / np.where(total > 0, total, 1)))
 
     def left_out_probabilities(self) -> Array:
         """Samples by classes, each from the means and covariance of the other samples.
@@ -117,8 +116,7 @@ class Discriminant:
 
 
 def _row_squares(values: Array) -> Array:
-    squares: Array = np.einsum("ij,ij->i", values, values)
-    return squares
+    return np.asarray(np.einsum("ij,ij->i", values, values))
 
 
 def _ledoit_wolf(residuals: Array, gram: Array) -> float:

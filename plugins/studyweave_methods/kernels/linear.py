@@ -9,8 +9,7 @@ from studyweave.api import Array
 
 def weighted_sums(values: Array, weights: Array) -> Array:
     """`values @ weights.T`, summed so that a sample's last digits do not depend on the size of its batch."""
-    sums: Array = np.multiply(values[:, None, :], weights, dtype=float, order="C").sum(axis=2)
-    return sums
+    return np.asarray(np.multiply(values[:, None, :], weights, dtype=float, order="C").sum(axis=2))
 
 
 def gap_patterns(values: Array) -> Iterator[tuple[Array, Array]]:

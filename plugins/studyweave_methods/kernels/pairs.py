@@ -1,7 +1,5 @@
 """Pairs of genes whose order within a sample tells the class."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from itertools import combinations, cycle
 
@@ -28,8 +26,7 @@ def class_means(training: Collection, total: Callable[[Array], Array]) -> Array:
 
 def compare(first: Array, second: Array) -> Array:
     """1 where the first is higher, -1 where it is lower, and 0 for a tie or a gap."""
-    signs: Array = (first > second).astype(np.int8) - (first < second)
-    return signs
+    return np.asarray((first > second).astype(np.int8) - (first < second))
 
 
 class PairScores:
@@ -40,8 +37,7 @@ class PairScores:
             above = np.zeros((values.shape[1], values.shape[1]), np.int32)
             for sample in values[rows]:
                 above += sample[:, None] > sample
-            signs: Array = above - above.T
-            return signs
+            return np.asarray(above - above.T)
 
         self.lean = class_means(training, total_signs)  # class, gene, gene: the mean of `compare`
         self._level = class_means(training, lambda rows: values[rows].sum(axis=0, dtype=float))

@@ -1,7 +1,5 @@
 """Least squares for every gene at once, with an intercept for each study, from one pass over each study."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,5 +21,4 @@ def common_slopes(studies: Sequence[GeneSums]) -> tuple[Array, Array]:
 
 def class_design(codes: Array, n_classes: int) -> Array:
     """An indicator for each class but the reference."""
-    design: Array = np.eye(n_classes)[codes, 1:]
-    return design
+    return np.asarray(np.eye(n_classes)[codes, 1:])

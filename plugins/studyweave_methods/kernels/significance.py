@@ -18,5 +18,4 @@ def with_fdr(p_values: Array) -> dict[str, Array]:
 def two_sided_p(z: Array) -> Array:
     from scipy.special import ndtr
 
-    p_values: Array = 2 * ndtr(-np.abs(z))
-    return p_values
+    return np.asarray(2 * ndtr(-np.abs(z)))

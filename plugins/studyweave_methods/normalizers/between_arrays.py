@@ -1,7 +1,5 @@
 """Make the distributions of arrays alike. Missing values stay missing."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 

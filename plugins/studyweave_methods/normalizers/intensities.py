@@ -1,7 +1,5 @@
 """Steps on linear intensities that learn nothing from the training samples."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 from attrs.validators import gt

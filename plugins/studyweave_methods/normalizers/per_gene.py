@@ -1,7 +1,5 @@
 """Jiang's per-gene normalization."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

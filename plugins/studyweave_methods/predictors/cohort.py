@@ -1,7 +1,5 @@
 """A discriminant that learns a new study's offset from its unlabelled samples."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 
@@ -81,5 +79,4 @@ def _adapt_to_cohort(departures: api.Array, state: api.State, axes: Axes) -> api
 def _filled(departures: api.Array) -> api.Array:
     """The samples that have any value, with the cohort's means in their gaps."""
     is_gap = np.isnan(departures)
-    filled: api.Array = np.where(is_gap, column_means(departures), departures)[~is_gap.all(axis=1)]
-    return filled
+    return np.asarray(np.where(is_gap, column_means(departures), departures)[~is_gap.all(axis=1)])

@@ -1,7 +1,5 @@
 """The survival model of Jiang et al. 2004."""
 
-from __future__ import annotations
-
 import warnings
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Fisher's linear discriminant as a predictor."""
 
-from __future__ import annotations
-
 from attrs import frozen
 from attrs.validators import ge, le
 

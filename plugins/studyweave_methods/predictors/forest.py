@@ -1,7 +1,5 @@
 """Breiman's random forest as a predictor."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 from attrs.validators import ge
@@ -45,8 +43,7 @@ class RandomForest(api.Predictor):
         _, votes = self._grow(training, context)
         # In a very small forest, a sample may be in every bag.
         votes[~votes.any(axis=1)] = np.bincount(api.class_codes(training), minlength=votes.shape[1])
-        shares: api.Array = votes / votes.sum(axis=1, keepdims=True)
-        return shares
+        return np.asarray(votes / votes.sum(axis=1, keepdims=True))
 
     def _grow(self, training: api.Collection, context: api.Context) -> tuple[Forest, api.Array]:
         from studyweave_methods.kernels.forest.training import ForestData, tree_seeds

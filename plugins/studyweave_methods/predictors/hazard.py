@@ -1,7 +1,5 @@
 """A risk score for patients from a study that it has not seen."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 
@@ -28,11 +26,8 @@ class HazardScore(api.Predictor):
         known = knowledge_of(context)
         panel, scatter = known.columns(training), known.scatter(training)
         weights = hazards_of(context).weighted_z[panel] / np.sqrt(known.pooled.variance[panel])
-        score, within, (time, event) = (
-            scatter.residuals @ weights,
-            scatter.covariance(),
-            api.follow_up(training),
-        )
+        score, within = scatter.residuals @ weights, scatter.covariance()
+        time, event = api.follow_up(training)
         z, events = stacked(
             score_test(score[rows, None], time[rows], event[rows])
             for rows in api.study_rows(training).values()
@@ -64,8 +59,7 @@ def _weights_for(state: api.State, genes: api.Array) -> api.Array:
     """The weights with which the genes in this mask best predict the whole panel's score."""
     weights, covariance = state["weights"].values, _covariance_of(state)
     taken_over = covariance[np.ix_(genes, ~genes)] @ weights[~genes]
-    own: api.Array = weights[genes] + np.linalg.solve(covariance[np.ix_(genes, genes)], taken_over)
-    return own
+    return np.asarray(weights[genes] + np.linalg.solve(covariance[np.ix_(genes, genes)], taken_over))
 
 
 def _covariance_of(state: api.State) -> api.Array:

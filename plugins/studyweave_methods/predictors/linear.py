@@ -1,7 +1,5 @@
 """Classifiers that are linear in the panel's genes."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 from attrs.validators import gt

@@ -1,7 +1,5 @@
 """A vote among pairs of genes."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 

@@ -1,7 +1,5 @@
 """Discriminants for samples from a study that they have not seen."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 import numpy as np
@@ -48,6 +46,7 @@ class TransferDiscriminant(api.Predictor):
             effects=(("class", "gene"), effects),
             covariance=(("gene", "other_gene"), covariance),
             tail_start=separation(effects, covariance, not self.anchored),
+            # Model files store the clip limit under this name.
             reach=("gene", CONSTANTS.clip_limit * np.sqrt(variance + np.square(effects).mean(axis=0))),
         )
 
@@ -90,6 +89,8 @@ class ContrastDiscriminant(TransferDiscriminant):
     anchored = False
 
     def _departures(self, state: api.State, new: api.Collection) -> api.Array:
-        departures, reach = api.matrix(new) - state["level"].values, state["reach"].values
-        capped: api.Array = np.clip(departures - column_medians(departures.T)[:, None], -reach, reach)
+        departures, clip_limit = api.matrix(new) - state["level"].values, state["reach"].values
+        capped: api.Array = np.clip(
+            departures - column_medians(departures.T)[:, None], -clip_limit, clip_limit
+        )
         return capped

@@ -44,10 +44,8 @@ def single_against_combined(results: Results, sheet: Sheet) -> str:
     for train, part in single.groupby("train"):
         name, look = "one study alone", marks.points(marks.HOLLOW_DOT, markersize=3)
         if train in looks and len(looks) <= marks.MOST_TOLD_APART:
-            name, look = (
-                f"{train} alone",
-                marks.points(looks[train], markerfacecolor="none", markeredgewidth=1),
-            )
+            name = f"{train} alone"
+            look = marks.points(looks[train], markerfacecolor="none", markeredgewidth=1)
         entries[name] = look
         axes.plot(part["value"], studies.get_indexer(part["test"]) - 0.17, **look, clip_on=False)
     marks.intervals(

@@ -1,7 +1,5 @@
 """The tests of Kim et al. 2008 on tables of rank group by class, summed over the studies."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal
 

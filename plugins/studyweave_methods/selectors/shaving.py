@@ -1,7 +1,5 @@
 """Jiang's gene shaving: fit, drop the least important tenth of the genes, and repeat."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np
@@ -124,20 +122,13 @@ def _errors(support: api.Array, labels: api.Array) -> tuple[int, int, float, flo
     wrong, labels = (support.argmax(axis=1) != labels)[called], labels[called]
     if not len(wrong):
         return 0, 0, np.nan, np.nan
-    return (
-        wrong.sum(),
-        len(wrong),
-        wrong.mean(),
-        np.mean([wrong[labels == own].mean() for own in np.unique(labels)]),
-    )
+    by_class = [wrong[labels == own].mean() for own in np.unique(labels)]
+    return wrong.sum(), len(wrong), wrong.mean(), np.mean(by_class)
 
 
 def _separation(values: api.Array, labels: api.Array) -> api.Array:
     """The share of each gene's variance that lies between the classes."""
-    classes, total = (
-        [api.gene_sums(values[labels == code]) for code in np.unique(labels)],
-        api.gene_sums(values),
-    )
+    classes = [api.gene_sums(values[labels == code]) for code in np.unique(labels)]
+    total = api.gene_sums(values)
     between = np.sum([sums.count * (sums.mean - total.mean) ** 2 for sums in classes], axis=0)
-    share: api.Array = between / np.where(total.squares > 0, total.squares, np.inf)
-    return share
+    return np.asarray(between / np.where(total.squares > 0, total.squares, np.inf))

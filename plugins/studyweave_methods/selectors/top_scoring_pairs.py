@@ -1,7 +1,5 @@
 """Genes that come in pairs."""
 
-from __future__ import annotations
-
 from itertools import combinations
 
 import numpy as np
@@ -49,5 +47,4 @@ def _alternate_extremes(mean_ranks: api.Array) -> api.Array:
     """All genes: in turn, the one that rises most and the one that falls most between each two classes."""
     shifts = [sign * (one - other) for one, other in combinations(mean_ranks, 2) for sign in (1, -1)]
     turns = np.argsort(shifts, axis=1, kind="stable").T.ravel()
-    order: api.Array = turns[np.sort(np.unique(turns, return_index=True)[1])]
-    return order
+    return np.asarray(turns[np.sort(np.unique(turns, return_index=True)[1])])

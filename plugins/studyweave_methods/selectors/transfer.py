@@ -1,7 +1,5 @@
 """Genes that should carry to a study on another platform."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 import numpy as np

@@ -1,6 +1,6 @@
 import pytest
 
-from studyweave.loading.collection import load_collection
+from studyweave.loading.collection_file.load import load_collection
 
 
 @pytest.fixture

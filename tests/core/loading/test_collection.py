@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings, strategies as st
 
 from studyweave.data.collection import matrix
 from studyweave.errors import StudyweaveError
-from studyweave.loading import collection as loading, one_study
-from studyweave.loading.collection import load_collection
+from studyweave.loading.collection_file import load as loading, one_study
+from studyweave.loading.collection_file.load import load_collection
 from studyweave.loading.merging import build
 
 LABEL, SURVIVAL = 'label = "class"\n', 'time = "time"\nevent = "event"\n'

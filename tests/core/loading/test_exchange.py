@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 from studyweave.errors import StudyweaveError
-from studyweave.loading.collection import load_collection
+from studyweave.loading.collection_file.load import load_collection
 from studyweave.loading.files import read_file
 from studyweave.loading.merging.export import write_matrix
 from studyweave.loading.merging.frames import studies_from_anndata, studies_from_frames, to_anndata, to_frame

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from studyweave.errors import StudyweaveError
-from studyweave.loading.collection import load_collection
+from studyweave.loading.collection_file.load import load_collection
 from studyweave.loading.geo import fetch
 from studyweave.loading.new_samples import load_new_samples
 

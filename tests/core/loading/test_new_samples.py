@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from studyweave.errors import StudyweaveError
-from studyweave.loading.collection import load_collection
+from studyweave.loading.collection_file.load import load_collection
 from studyweave.loading.new_samples import load_new_samples
 
 PLATE = """* Instrument Type = QuantStudio

@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 from studyweave.errors import StudyweaveError
-from studyweave.loading.collection import load_collection
+from studyweave.loading.collection_file.load import load_collection
 from studyweave.loading.collection_file.starter import draft_collection
 
 

@@ -1,1 +1,1 @@
-"""The collection file: its keys, and drafting one from data files."""
+"""Load the studies that a collection file lists, and draft such a file from data files."""

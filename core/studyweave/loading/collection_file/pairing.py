@@ -1,7 +1,5 @@
 """Tell matrices from sheets and probe tables, and pair them by their ids."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -151,10 +149,10 @@ def pair(file: DataFile, tables: Sequence[DataFile]) -> Pairing:
     values = table_of(reading, "expression")
 
     def best(shares: dict[DataFile, float], least: float) -> DataFile | None:
-        def merit(table: DataFile) -> tuple[float, float]:
+        def fit_of(table: DataFile) -> tuple[float, float]:
             return shares[table], SequenceMatcher(None, table.written, file.written).ratio()
 
-        return max((table for table in shares if shares[table] > least), key=merit, default=None)
+        return max((table for table in shares if shares[table] > least), key=fit_of, default=None)
 
     def sample_share(sheet: DataFile) -> float:
         if sheet.readings["samples"].by_position:

@@ -1,7 +1,5 @@
 """Draft a commented collection file from data files."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Aliases, Entrez ids and Ensembl ids from an HGNC or NCBI gene table."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Match the probe sets of two chip generations from the vendor's comparison table, as Jiang et al. did."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter, defaultdict

@@ -1,7 +1,5 @@
 """Gene symbols that a spreadsheet turned into dates, day numbers or powers of ten."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from datetime import date, timedelta

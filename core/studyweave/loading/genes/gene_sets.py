@@ -1,7 +1,5 @@
 """Gene sets from a GMT file."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import pandas as pd

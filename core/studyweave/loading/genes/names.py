@@ -1,7 +1,5 @@
 """Give every gene one name, however a file spells it."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

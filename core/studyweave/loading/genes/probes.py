@@ -1,7 +1,5 @@
 """Find the gene that each row of a matrix measures."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 

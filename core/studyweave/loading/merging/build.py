@@ -1,7 +1,5 @@
 """Merge studies into a collection, and check collections that come from outside."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Write a collection's matrix for other tools, and load a netCDF collection again."""
 
-from __future__ import annotations
-
 import csv
 import gzip
 import io

@@ -41,10 +41,44 @@ def studies_from_frames(
     time_unit: str | None = None,
     same_samples: bool = False,
 ) -> LoadedStudies:
-    """Studies from a table of samples by genes, with a class, study, patient, time or event for each row.
+    """Make studies from a table of samples by genes.
 
     Series and `sheet` are aligned with X by index, and anything else by position. Within a study, a gene
     that is all NaN counts as not measured, so `pandas.concat` of several studies is a valid X.
+
+    Parameters
+    ----------
+    X : DataFrame or array
+        Samples by genes. Columns of one name are averaged.
+    y, study, group : array-like, optional
+        Each sample's class, study and patient.
+    time, event : array-like, optional
+        Each sample's follow-up. With them, `y` and `classes` only filter.
+    scale : {"linear", "log2", "counts", "ct"}, optional
+        The scale of the values. It is inferred if not given, but never as Ct.
+    classes : sequence, optional
+        Keep only these classes. The first is the reference.
+    sheet : DataFrame, optional
+        Further sample columns.
+    covariates : sequence of str
+        Those columns that the panel should add to.
+    time_unit : str, optional
+        The unit of `time`.
+    same_samples : bool
+        The studies measure the same samples on purpose.
+
+    Returns
+    -------
+    LoadedStudies
+        Any command takes it in place of a collection file.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import studyweave
+    >>> X = pd.DataFrame({"TP53": [7.1, 9.0], "ESR1": [8.2, 5.5]}, ["a", "b"])
+    >>> studyweave.studies_from_frames(X, ["normal", "tumor"]).collection.attrs["classes"]
+    ['normal', 'tumor']
     """
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
     values = _numbers(frame)
@@ -145,9 +179,33 @@ def studies_from_anndata(
     layer: str | None = None,
     **options: Any,
 ) -> LoadedStudies:
-    """Studies from AnnData. `gene` names a column of `var`, and the other columns are those of `obs`.
+    """Make studies from AnnData.
 
-    Further options are those of `studies_from_frames`.
+    Parameters
+    ----------
+    adata : AnnData
+        Samples by genes.
+    label, study, group, time, event : str, optional
+        The columns of `obs` that hold these.
+    gene : str, optional
+        The column of `var` that names the genes, if its index does not.
+    layer : str, optional
+        The layer to read in place of X.
+    **options
+        Further arguments of `studies_from_frames`.
+
+    Returns
+    -------
+    LoadedStudies
+        Any command takes it in place of a collection file.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> adata = studyweave.to_anndata(studies)
+    >>> len(studyweave.studies_from_anndata(adata, label="label", study="study").studies)
+    3
     """
 
     def column(table: Any, name: str | None, what: str) -> Any:
@@ -166,7 +224,25 @@ def studies_from_anndata(
 
 
 def to_frame(collection: Collection | LoadedStudies) -> pd.DataFrame:
-    """The values as samples by genes, NaN where not measured. Ids that clash become study:id."""
+    """Convert studies to a DataFrame.
+
+    Parameters
+    ----------
+    collection : Collection or LoadedStudies
+        The studies.
+
+    Returns
+    -------
+    DataFrame
+        Samples by genes, NaN where not measured. If ids clash between studies, all become ``study:id``.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> studyweave.to_frame(studies).index[0]
+    'sim1-01'
+    """
     collection = _dataset(collection)
     ids = pd.Index(distinct_sample_ids(collection), dtype=object, name="sample")
     return pd.DataFrame(
@@ -175,7 +251,25 @@ def to_frame(collection: Collection | LoadedStudies) -> pd.DataFrame:
 
 
 def to_anndata(collection: Collection | LoadedStudies) -> Any:
-    """The values as X, with the sample sheets, study, scale, patient group and outcome in obs."""
+    """Convert studies to AnnData. It needs the extra "anndata".
+
+    Parameters
+    ----------
+    collection : Collection or LoadedStudies
+        The studies.
+
+    Returns
+    -------
+    AnnData
+        The values are X. The sample sheets, study, scale, patient and outcome are in `obs`.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> studyweave.to_anndata(studies).n_obs
+    90
+    """
     anndata, collection = import_anndata(), _dataset(collection)
     frame = to_frame(collection)
     own = {

@@ -1,6 +1,4 @@
-"""Choose a study's samples, read their outcomes, and average replicates."""
-
-from __future__ import annotations
+"""Choose a study's samples, and read their outcomes."""
 
 from collections import Counter
 from functools import partial
@@ -10,14 +8,12 @@ import pandas as pd
 from attrs import frozen
 
 from studyweave.data.collection import Array
-from studyweave.errors import StudyweaveError, count_of, name_some
+from studyweave.errors import count_of, name_some
 from studyweave.findings import Findings
-from studyweave.loading.collapse import Collapser
-from studyweave.loading.collection_file.spec import CollectionSpec, StudySpec
-from studyweave.loading.merging.build import Study
 from studyweave.loading.samples.filters import apply_filter
 from studyweave.loading.samples.outcomes import read_events, read_labels, read_outcome
 from studyweave.loading.samples.sheets import Sheet, numbers_in, value_key, without_gaps
+from studyweave.loading.spec import CollectionSpec, StudySpec
 from studyweave.tables.numbers import kind_of
 
 
@@ -82,31 +78,3 @@ def annotations_of(study: StudySpec, spec: CollectionSpec, sheet: Sheet, finding
         if {kind_of(cell) for cell in column} - {"gap"} == {"number"}:
             frame[covariate] = ["" if np.isnan(number) else f"{number:.15g}" for number in numbers_in(column)]
     return frame
-
-
-def average_replicates(study: Study, column: pd.Series, findings: Findings) -> Study:
-    """One sample for each value of the column, named by it. A sample without a value stays as it is."""
-    ids, cells = study.values.index.tolist(), without_gaps(column)
-    if clash := next((own for own, cell in zip(ids, cells, strict=True) if not cell and own in cells), None):
-        raise StudyweaveError(f"{column.name} names {clash!r}, but is empty for that sample. Fill it in.")
-    names = np.array([cell or own for own, cell in zip(ids, cells, strict=True)], object)
-    merge = Collapser(range(len(ids)), list(names))
-    members = [np.flatnonzero(names == name) for name in merge.names]
-    shared, columns = {}, {**study.outcome, "scale": np.broadcast_to(study.scale, len(ids))}
-    columns |= {} if study.group is None else {"group": study.group}
-    for field, values in columns.items():
-        for name, rows in zip(merge.names, members, strict=True):
-            if len({value_key(str(value)) for value in values[rows]}) > 1:
-                raise StudyweaveError(
-                    f"{column.name}: the replicates of {name!r} ({name_some(column.index[rows])}) differ in "
-                    f"their {field}. Replicates must be arrays of one sample; for patients use `group`."
-                )
-        shared[field] = np.array([min(values[rows]) for rows in members], values.dtype)
-    assert study.sheet is not None
-    text = study.sheet.to_numpy(object)
-    agreed = [np.where((text[rows] == text[rows[0]]).all(axis=0), text[rows[0]], "") for rows in members]
-    if len(members) < len(ids):
-        findings.note(f"{study.name}: {len(ids)} arrays were averaged into {len(members)} samples.")
-    averaged = pd.DataFrame(merge(study.values.to_numpy().T).T, merge.names, study.values.columns)
-    sheet, group = pd.DataFrame(agreed, merge.names, study.sheet.columns), shared.pop("group", None)
-    return Study(study.name, averaged, shared.pop("scale"), shared, group, sheet)

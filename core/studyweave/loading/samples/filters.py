@@ -1,7 +1,5 @@
 """The collection file's sample filters."""
 
-from __future__ import annotations
-
 import operator
 
 import numpy as np
@@ -9,8 +7,8 @@ import numpy as np
 from studyweave.data.collection import Array
 from studyweave.errors import name_some
 from studyweave.findings import Findings
-from studyweave.loading.collection_file.spec import Filter
 from studyweave.loading.samples.sheets import Sheet, numbers_in, value_key
+from studyweave.loading.spec import Filter
 from studyweave.tables.numbers import is_missing
 
 _BOUNDS = {"above": operator.gt, "below": operator.lt, "at_least": operator.ge, "at_most": operator.le}
@@ -41,11 +39,8 @@ def apply_filter(condition: Filter, sheet: Sheet, labels: Array, kept: Array, fi
     passes[is_gap] = condition.missing == "keep"
 
     left_out = f" ({name_some(sorted(column.index[~passes]))})" if not passes.all() else ""
-    unjudged = (
-        f", and kept {is_gap.sum()} that have no value"
-        if is_gap.any() and condition.missing == "keep"
-        else ""
-    )
+    n_unjudged = is_gap.sum() if condition.missing == "keep" else 0
+    unjudged = f", and kept {n_unjudged} that have no value" if n_unjudged else ""
     findings.note(
         f"{column.name}: the filter left out {(~passes).sum()} of {len(column)} samples{left_out}{unjudged}."
     )

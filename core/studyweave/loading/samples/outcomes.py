@@ -1,7 +1,5 @@
 """Classes, events and follow-up times from a sheet's text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Join sample sheets to a matrix's samples, and look their columns up."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Sequence
 

@@ -51,11 +51,8 @@ def pca(results: Results, sheet: Sheet) -> str:
 @figure("Hierarchical clustering")
 def clustering(results: Results, sheet: Sheet) -> str:
     """A dendrogram of the samples, above a track for each study and each outcome."""
-    leaves, branches, strata = (
-        _stages(results, "leaves"),
-        _stages(results, "branches"),
-        results.outcome.strata,
-    )
+    leaves, branches = _stages(results, "leaves"), _stages(results, "branches")
+    strata = results.outcome.strata
     tracks = [("class", *entry) for entry in marks.class_looks(strata).items()]
     tracks += [("study", *entry) for entry in marks.study_looks(views.studies_of(results)).items()]
     pitch = 0.15 if len(tracks) <= 16 else 0.105

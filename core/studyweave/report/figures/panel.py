@@ -43,14 +43,8 @@ def panel_heat_map(results: Results, sheet: Sheet) -> str:
     strip, axes, bar = grid[:, 0]
     sheet.grow(0.2)
     sheet.name_rows([axes], list(z.index), pitch)
-    marks.cells(
-        axes,
-        bar,
-        z.to_numpy(),
-        _DIVERGING,
-        (-_Z_LIMIT, _Z_LIMIT),
-        "Standard deviations from the gene's mean",
-    )
+    unit = "Standard deviations from the gene's mean"
+    marks.cells(axes, bar, z.to_numpy(), _DIVERGING, (-_Z_LIMIT, _Z_LIMIT), unit)
     looks, sizes = marks.study_looks(views.studies_of(results)), samples.groupby("class", sort=False).size()
     colours = to_rgba_array([looks[study]["color"] for study in samples["study"]])
     strip.imshow(colours[None], aspect="auto", interpolation="none")

@@ -1,7 +1,5 @@
 """Empirical Bayes batch adjustment."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 
@@ -114,8 +112,7 @@ def _covariate_design(training: api.Collection, column: str) -> api.Array:
     design = api.code_covariate(sheet[column])
     design = (design - design.mean()) / design.std()
     filled = design.fillna(design.groupby(api.study_codes(training)).transform("mean")).fillna(design.mean())
-    columns: api.Array = filled.fillna(0).to_numpy(float)
-    return columns
+    return np.asarray(filled.fillna(0).to_numpy(float))
 
 
 def _refuse_confounding(designs: dict[str, api.Array], training: api.Collection) -> None:

@@ -1,7 +1,5 @@
 """ComBat from per-batch sums. It follows the sva package's conventions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -50,15 +48,20 @@ class Prior:
             return (shift_variance * shift + usual_shift) / (shift_variance + 1), stretch
 
         # The inverse gamma prior by moments, multiplied through by its variance, which may be 0.
-        usual_stretch, doubt = stretch[informs].mean(), stretch[informs].var(ddof=1)
-        shape_less_one, rate = doubt + usual_stretch**2, usual_stretch * doubt + usual_stretch**3
+        usual_stretch, stretch_variance = stretch[informs].mean(), stretch[informs].var(ddof=1)
+        shape_less_one, rate = (
+            stretch_variance + usual_stretch**2,
+            usual_stretch * stretch_variance + usual_stretch**3,
+        )
         evidence, last_shift, last_stretch = shift_variance * count, shift, stretch
         for _ in range(_MOST_STEPS):
             with np.errstate(divide="ignore", invalid="ignore"):
-                trust = np.nan_to_num(evidence / (evidence + last_stretch), nan=1.0)
-                new_shift = usual_shift + trust * (shift - usual_shift)
+                own_weight = np.nan_to_num(evidence / (evidence + last_stretch), nan=1.0)
+                new_shift = usual_shift + own_weight * (shift - usual_shift)
                 misfit = squares + count * (shift - new_shift) ** 2
-                new_stretch = (doubt * misfit / 2 + rate) / (doubt * count / 2 + shape_less_one)
+                new_stretch = (stretch_variance * misfit / 2 + rate) / (
+                    stretch_variance * count / 2 + shape_less_one
+                )
                 # sva divides by the signed shift. Stopping where it stops is what makes the digits agree.
                 changes = np.abs(new_shift - last_shift) / last_shift, np.abs(new_stretch / last_stretch - 1)
             last_shift, last_stretch = new_shift, new_stretch
@@ -137,8 +140,7 @@ def fit_combat(batches: Sequence[GeneSums], reference: int | None, prior: Prior)
 
 
 def _weighted_mean(values: Array, weights: Array) -> Array:
-    mean: Array = (values * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1)
-    return mean
+    return np.asarray((values * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1))
 
 
 def adjust(values: Array, factor: Array, offset: Array, design: Array, slopes: Array, out: Array) -> Array:

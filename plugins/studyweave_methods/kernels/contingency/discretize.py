@@ -47,16 +47,14 @@ class Design:
         return [rank_columns(values[own]) for own in self.rows]
 
     def class_sums(self, study: int, weights: Array) -> Array:
-        sums: Array = weights @ np.eye(self.n_classes)[self.labels[study]]
-        return sums
+        return np.asarray(weights @ np.eye(self.n_classes)[self.labels[study]])
 
     def class_levels(self, ranks: Sequence[Array]) -> Array:
         """Each class's mean rank over all studies, as a share of the study's size above the middle."""
         total = np.zeros((len(ranks[0]), self.n_classes))
         for study, (own, counts) in enumerate(zip(ranks, self.counts, strict=True)):
             total += (self.class_sums(study, own) - counts * (counts.sum() + 1) / 2) / counts.sum()
-        levels: Array = total / self.counts.sum(axis=0)
-        return levels
+        return np.asarray(total / self.counts.sum(axis=0))
 
     def cuts(self, ranks: Sequence[Array], rule: Rule) -> list[Array]:
         """Each study's ascending cuts, genes by cuts. A gene with fewer is padded with the size."""
@@ -82,8 +80,7 @@ class Design:
             yield np.bincount(cells.ravel(), minlength=int(np.prod(shape))).reshape(shape)
 
     def summed_tables(self, groups: Sequence[Array]) -> Array:
-        total: Array = sum(self.tables(groups), np.zeros((), np.intp))
-        return total
+        return np.asarray(sum(self.tables(groups), np.zeros((), np.intp)))
 
 
 def rank_columns(values: Array) -> Array:
@@ -109,8 +106,7 @@ def rank_columns(values: Array) -> Array:
 
 def cuts_at_shares(shares: Array, size: int) -> Array:
     """Rounded, so that a rank exactly on a cut goes below it whatever the last digit of the share."""
-    cuts: Array = np.round(shares * size, 6)
-    return cuts
+    return np.asarray(np.round(shares * size, 6))
 
 
 def groups_at(ranks: Array, cuts: Array) -> Array:

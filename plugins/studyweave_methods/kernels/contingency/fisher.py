@@ -4,8 +4,6 @@ The p-value is the chance of a table no likelier than the observed one. Tables w
 enumeration. Where that would take too long, they share one sample of random tables.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 

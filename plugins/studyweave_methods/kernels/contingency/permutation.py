@@ -40,8 +40,7 @@ def permutation_p_values(
         ]
     )
     as_large = count - np.searchsorted(null, observed - _SAME_STATISTIC * (1 + np.abs(observed)))
-    p_values: Array = (1 + as_large) / (1 + count)
-    return p_values
+    return np.asarray((1 + as_large) / (1 + count))
 
 
 def _untied(ranks: Array, rng: np.random.Generator) -> Array:

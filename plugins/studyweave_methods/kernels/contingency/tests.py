@@ -12,15 +12,13 @@ _LEAST_EXPECTED = 5
 
 def expected_counts(tables: Array) -> Array:
     rows, columns = tables.sum(axis=2), tables.sum(axis=1)
-    expected: Array = rows[:, :, None] * (columns / columns.sum(axis=1, keepdims=True))[:, None, :]
-    return expected
+    return np.asarray(rows[:, :, None] * (columns / columns.sum(axis=1, keepdims=True))[:, None, :])
 
 
 def chi_square(tables: Array) -> Array:
     """Pearson's statistic, without a continuity correction."""
     expected = expected_counts(tables)
-    statistic: Array = (np.square(tables - expected) / np.where(expected > 0, expected, 1)).sum(axis=(1, 2))
-    return statistic
+    return np.asarray((np.square(tables - expected) / np.where(expected > 0, expected, 1)).sum(axis=(1, 2)))
 
 
 def is_sparse(tables: Array) -> Array:
@@ -30,8 +28,7 @@ def is_sparse(tables: Array) -> Array:
 
 
 def log_factorials(largest: int) -> Array:
-    logs: Array = gammaln(np.arange(largest + 1) + 1.0)
-    return logs
+    return np.asarray(gammaln(np.arange(largest + 1) + 1.0))
 
 
 def log_probability(tables: Array) -> Array:
@@ -40,8 +37,7 @@ def log_probability(tables: Array) -> Array:
     total = rows.sum(axis=1)
     logs = log_factorials(int(total.max()))
     margins = logs[rows].sum(axis=1) + logs[columns].sum(axis=1) - logs[total]
-    probability: Array = margins - logs[tables].sum(axis=(1, 2))
-    return probability
+    return np.asarray(margins - logs[tables].sum(axis=(1, 2)))
 
 
 def mantel_haenszel(strata: Iterable[Array]) -> tuple[Array, Array]:
@@ -67,5 +63,4 @@ def mantel_haenszel(strata: Iterable[Array]) -> tuple[Array, Array]:
 
 def _scatter(margin: Array, size: Array) -> Array:
     """The sums of squares and products of a margin's indicator variables."""
-    scatter: Array = margin[:, :, None] * (np.eye(margin.shape[1]) - margin[:, None, :] / size)
-    return scatter
+    return np.asarray(margin[:, :, None] * (np.eye(margin.shape[1]) - margin[:, None, :] / size))

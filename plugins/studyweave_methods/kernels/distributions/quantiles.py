@@ -67,8 +67,7 @@ def _at_ranks(ordered: Array, rank: Array, count: int) -> Array:
     """The values of `ordered` at the quantiles that these ranks have among `count`."""
     last = len(ordered) - 1
     position = (rank - 1) * (last / (count - 1)) if count > 1 else np.full(len(rank), last / 2)
-    found: Array = np.interp(position, np.arange(len(ordered)), ordered)
-    return found
+    return np.asarray(np.interp(position, np.arange(len(ordered)), ordered))
 
 
 def sort_observed(row: Array) -> tuple[Array, Array]:

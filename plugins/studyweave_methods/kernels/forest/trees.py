@@ -342,12 +342,8 @@ def _follow_strays(data: Ranked, tree: Tree, out: OutOfBag, count: int, shifts: 
         sample, node, slot = samples[stray], nodes[stray], np.uintp(count)
         donated = data.ranks[tree.gene[node], out.donor[sample]]
         child = tree.child[node] + (donated > tree.cut[node])
-        samples[slot], genes[slot], nodes[slot], out.moving[np.uintp(moving)] = (
-            sample,
-            tree.gene[node],
-            child,
-            slot,
-        )
+        samples[slot], genes[slot], nodes[slot] = sample, tree.gene[node], child
+        out.moving[np.uintp(moving)] = slot
         # Outside these bounds it has already strayed, at an ancestor that reads the same gene.
         is_first = (tree.low[node] <= donated) & (donated <= tree.high[node])
         count, moving = count + is_first, moving + (is_first & (tree.child[child] != 0))

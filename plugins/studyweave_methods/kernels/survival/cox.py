@@ -1,7 +1,5 @@
 """One Cox regression for each gene, with Efron's handling of tied times."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 
@@ -63,11 +61,7 @@ def _fit_genes(x: Array, risk_end: Array, event: Array) -> tuple[Array, Array, A
     score, information = _derivatives(x, weights, observed, risk_end, event)
     score_z = np.where(has_lower | has_higher, score / np.sqrt(information), 0)
 
-    fitted, error, coefficient = (
-        np.full(len(score), np.nan),
-        np.full(len(score), np.nan),
-        np.zeros(len(score)),
-    )
+    (fitted, error), coefficient = np.full((2, len(score)), np.nan), np.zeros(len(score))
     low, high, is_open = coefficient - np.inf, coefficient + np.inf, has_lower & has_higher
     for _ in range(_MOST_STEPS):
         if not is_open.any():

@@ -5,8 +5,6 @@ platforms it resembles, and by how much. A sample is regressed, across genes, on
 deviations, with the class effects as covariates so that they stay in the residual.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np
@@ -148,8 +146,7 @@ def _drift(regressors: Regressors, measures: Array) -> Array:
     errors *= errors
     errors *= measures
     total = errors.sum(axis=0) + errors.sum() / measures.sum() * (n_studies - measures.sum(axis=0))
-    drift: Array = total * (n_studies - 1) / n_studies**2
-    return drift
+    return np.asarray(total * (n_studies - 1) / n_studies**2)
 
 
 def _leading(rows: Array) -> Array:

@@ -5,8 +5,6 @@ A cohort with a high mean either holds mostly cases or sits on a platform with a
 shape of its scores can tell which, so every reading is weighed by its likelihood and the result is their mean.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 
@@ -84,8 +82,7 @@ def locate(scores: Array, axes: Axes, offset_variance: float, spread: float) -> 
 
     # The boundary lies equally many standard deviations from each class, so nearer to a tight one.
     pull = axes.variances**-0.5
-    boundary: Array = belief @ offsets + (belief @ gain) * (pull @ axes.centres) / pull.sum()
-    return boundary
+    return np.asarray(belief @ offsets + (belief @ gain) * (pull @ axes.centres) / pull.sum())
 
 
 def log_densities(points: Array, centres: Array, mix: Array, variances: Array) -> Array:
@@ -104,8 +101,7 @@ def thinned(scores: Array, most: int) -> Array:
     """Evenly spaced scores, whatever the order of the samples."""
     count = min(len(scores), most)
     places = (2 * np.arange(count) + 1) * len(scores) // (2 * count)
-    chosen: Array = scores[np.lexsort(scores.T)[places]]
-    return chosen
+    return np.asarray(scores[np.lexsort(scores.T)[places]])
 
 
 def spread_evenly(count: int, dimensions: int) -> Array:

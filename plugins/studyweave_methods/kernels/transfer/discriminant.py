@@ -1,7 +1,5 @@
 """The noise that a panel meets in a new study, and the genes and weights that withstand it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from studyweave.api import Array
@@ -27,15 +25,13 @@ def unanchored_covariance(level: Array, platform_variance: float) -> Array:
     Its constant is unknown, and its platform may show none of the genes' levels, as ratios do, or twice as much.
     """
     centred = level - level.mean()
-    covariance: Array = np.outer(centred, centred) + _UNKNOWN_SHIFT * platform_variance
-    return covariance
+    return np.asarray(np.outer(centred, centred) + _UNKNOWN_SHIFT * platform_variance)
 
 
 def pair_differences(effects: Array) -> Array:
     """The difference between every two classes, by genes."""
     first, second = np.triu_indices(len(effects), 1)
-    differences: Array = effects[second] - effects[first]
-    return differences
+    return np.asarray(effects[second] - effects[first])
 
 
 def forward_selection(effects: Array, covariance: Array) -> tuple[Array, Array]:
@@ -83,5 +79,4 @@ def heavy_tailed(log_odds: Array, tail_start: float) -> Array:
     Now and then a whole study lies much further off than a normal distribution allows, so a sample far from the
     boundary is less certain than a linear discriminant holds.
     """
-    bent: Array = tail_start * np.arcsinh((log_odds - log_odds.max(axis=1, keepdims=True)) / tail_start)
-    return bent
+    return np.asarray(tail_start * np.arcsinh((log_odds - log_odds.max(axis=1, keepdims=True)) / tail_start))

@@ -1,7 +1,5 @@
 """The rules by which models of file format 1 score new samples. No new fit uses them, and they never change."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from studyweave.api import Array, State, softmax
@@ -26,8 +24,7 @@ def adapt_to_cohort(departures: Array, state: State, axes: Axes) -> Array:
     offset_variance = 0.25 * np.square(axes.weights).sum(axis=0) @ gene_offsets
     offset_variance += 0.35**2 * np.square(axes.centres).sum() / len(axes.centres)
     boundary = _locate(filled[is_scored] @ axes.weights.T, axes, offset_variance / len(axes.weights))
-    adapted: Array = departures - shrinkage * boundary @ axes.to_genes
-    return adapted
+    return np.asarray(departures - shrinkage * boundary @ axes.to_genes)
 
 
 def _locate(scores: Array, axes: Axes, offset_variance: float) -> Array:
@@ -51,5 +48,4 @@ def _locate(scores: Array, axes: Axes, offset_variance: float) -> Array:
     log_likelihood = n_samples * log_density.mean(axis=1) + n_axes / 2 * np.log(mean_error)
     belief = softmax((log_prior + 60 / (60 + n_samples) * log_likelihood)[None])[0]
     pull = axes.variances**-0.25
-    boundary: Array = belief @ offsets + (belief @ gain) * (pull @ axes.centres) / pull.sum()
-    return boundary
+    return np.asarray(belief @ offsets + (belief @ gain) * (pull @ axes.centres) / pull.sum())

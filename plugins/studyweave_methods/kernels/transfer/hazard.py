@@ -1,7 +1,5 @@
 """Genes' association with survival, pooled over studies."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np
@@ -41,8 +39,7 @@ def stacked(tests: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
 def stouffer(z: Array, weights: Array) -> Array:
     """Both arguments are studies by genes."""
     norms = np.linalg.norm(weights, axis=0)
-    pooled: Array = (z * weights).sum(axis=0) / np.where(norms > 0, norms, 1)
-    return pooled
+    return np.asarray((z * weights).sum(axis=0) / np.where(norms > 0, norms, 1))
 
 
 def _pool_hazards(context: Context) -> Hazards:

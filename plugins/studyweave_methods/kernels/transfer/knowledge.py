@@ -31,8 +31,7 @@ class Scatter:
         if code is not None:
             weights = weights * (self.codes == code)
             weights *= self.weights.sum() / (weights.sum() or 1)
-        covariance: Array = (self.residuals.T * weights) @ self.residuals
-        return covariance
+        return np.asarray((self.residuals.T * weights) @ self.residuals)
 
 
 @frozen(eq=False)
@@ -50,8 +49,7 @@ class Knowledge:
         return CONSTANTS.platform_variance * self.pooled.usual_variance + float(self.baselines.drift.mean())
 
     def columns(self, training: Collection) -> Array:
-        columns: Array = self.genes.get_indexer(gene_names(training))
-        return columns
+        return np.asarray(self.genes.get_indexer(gene_names(training)))
 
     def scatter(self, training: Collection) -> Scatter:
         """This reads all of `training`, so give it a shortlist of genes."""

@@ -5,8 +5,6 @@ contrasts within studies, whatever classes and genes each study has. They are st
 or the study with the widest scale would choose the genes for all.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 
@@ -65,8 +63,7 @@ def pool(summary: Summary) -> Pooled:
 def class_shares(counts: Array) -> Array:
     """Studies by classes: equal shares for the classes that a study has."""
     present = counts > 0
-    shares: Array = present / present.sum(axis=1, keepdims=True)
-    return shares
+    return np.asarray(present / present.sum(axis=1, keepdims=True))
 
 
 def _contrasts(means: Array, summary: Summary) -> tuple[Array, Array]:
@@ -85,8 +82,7 @@ def _precision_of_class_means(counts: Array) -> Array:
     """For each study, classes by classes, once its unknown level is integrated out."""
     weight = np.sqrt(counts)
     level_part = weight[:, :, None] * weight[:, None, :] / weight.sum(axis=1)[:, None, None]
-    precision: Array = weight[:, :, None] * np.eye(counts.shape[1]) - (1 - _BETWEEN_STUDIES) * level_part
-    return precision
+    return np.asarray(weight[:, :, None] * np.eye(counts.shape[1]) - (1 - _BETWEEN_STUDIES) * level_part)
 
 
 def _two_way_effects(means: Array, precision: Array, seen: Array) -> Array:

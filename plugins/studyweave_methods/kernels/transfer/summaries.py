@@ -1,7 +1,5 @@
 """What each training study says of each gene on its own. Folds share these summaries."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import astuple, frozen
 

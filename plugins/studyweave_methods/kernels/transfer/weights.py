@@ -1,7 +1,5 @@
 """How far each study is believed, judged by the other studies."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 
@@ -23,8 +21,7 @@ class StudyWeights:
         shares = self.share * ~np.isnan(self.correlation)
         totals = shares.sum(axis=1)
         totals[totals == 0] = np.nan
-        agreement: Array = np.nansum(shares * self.correlation, axis=1) / totals
-        return agreement
+        return np.asarray(np.nansum(shares * self.correlation, axis=1) / totals)
 
 
 def weigh_studies(effects: Array, is_measured: Array, evidence: Array) -> StudyWeights:
@@ -44,9 +41,9 @@ def weigh_studies(effects: Array, is_measured: Array, evidence: Array) -> StudyW
         # Shuffled labels give small effects too, so no study counts as less noisy than the median one.
         noise = np.maximum(variance, np.quantile(variance[has_effects], 0.5, method="lower"))
         # One standard error is added, so that studies that all disagree are weighed by their spread alone.
-        credited = np.fmax(correlation, 0) + 1 / np.sqrt(n_measured.max())
+        agreement = np.fmax(correlation, 0) + 1 / np.sqrt(n_measured.max())
         referees = (1 - np.eye(len(effects))) * has_effects / noise
-        covariance = (credited * referees) @ spread * spread / referees.sum(axis=1)
+        covariance = (agreement * referees) @ spread * spread / referees.sum(axis=1)
         slope = (covariance / noise)[has_effects]
         weight[has_effects] = slope / slope.mean()
     share = weight * spread * evidence
@@ -60,5 +57,4 @@ def _correlations(effects: Array, measured: Array) -> Array:
     norms = np.sqrt(np.square(emphasized) @ measured.T)
     norms = norms * norms.T
     np.fill_diagonal(norms, 0)
-    correlation: Array = emphasized @ emphasized.T / np.where(norms > 0, norms, np.nan)
-    return correlation
+    return np.asarray(emphasized @ emphasized.T / np.where(norms > 0, norms, np.nan))

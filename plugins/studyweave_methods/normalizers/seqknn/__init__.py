@@ -1,7 +1,5 @@
 """The imputation that Kim et al. 2008 use."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 from attrs.validators import ge

@@ -55,9 +55,9 @@ def _fill_block(genes: Array, start: int, bounds: Array, bound_unit: float, neig
         count = min(neighbours, target)
         for place in range(count):
             distances[place] = np.inf
-        own_bounds, reach = bounds[target - start], np.inf
+        own_bounds, farthest_kept = bounds[target - start], np.inf
         for donor in range(target):
-            if donor < start and own_bounds[donor] > reach:
+            if donor < start and own_bounds[donor] > farthest_kept:
                 continue
             distance = 0.0
             for sample in range(genes.shape[1]):
@@ -69,7 +69,7 @@ def _fill_block(genes: Array, start: int, bounds: Array, bound_unit: float, neig
                     nearest[place], distances[place] = nearest[place - 1], distances[place - 1]
                     place -= 1
                 nearest[place], distances[place] = donor, distance
-                reach = distances[count - 1] / bound_unit
+                farthest_kept = distances[count - 1] / bound_unit
         for sample in range(genes.shape[1]):
             if np.isnan(genes[target, sample]):
                 # Measured from one donor, so that equal donors give exactly their value and ties stay ties.

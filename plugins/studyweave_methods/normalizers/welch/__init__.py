@@ -1,7 +1,5 @@
 """Jiang's filter for genes that behave differently from study to study."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 from attrs.validators import ge, le

@@ -1,7 +1,5 @@
 """Genes in the order that a lasso takes them up."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 
@@ -42,8 +40,5 @@ class Lasso(api.Selector):
         score = np.where(entry > 0, entry, np.minimum(step.pull, step.penalty))
         genes = api.rank_genes(training, score, entered=entry > 0, first_coefficient=first_size)
         # Of genes that enter in the same step, the one that has grown most came first.
-        return api.Selection(
-            genes.sort_values(
-                ["score", "first_coefficient"], ascending=False, kind="stable", ignore_index=True
-            )
-        )
+        order = ["score", "first_coefficient"]
+        return api.Selection(genes.sort_values(order, ascending=False, kind="stable", ignore_index=True))

@@ -4,8 +4,6 @@ scikit-learn's solvers refit all genes at every penalty. Here only the few genes
 optimality conditions are fitted, and one matrix product per penalty checks the rest.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Pool each gene's effect over the studies."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import combinations
 from typing import Literal

@@ -1,7 +1,5 @@
 """Random-effects meta-analysis of every gene, with the metafor package's definitions."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 

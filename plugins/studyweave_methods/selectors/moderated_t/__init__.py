@@ -1,7 +1,5 @@
 """Differential expression as limma tests it."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 

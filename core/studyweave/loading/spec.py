@@ -1,7 +1,5 @@
 """The collection file: its keys, and how it is read."""
 
-from __future__ import annotations
-
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Read one study of a collection file."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Any
 
@@ -12,17 +10,18 @@ from attrs import evolve, frozen
 from studyweave.errors import StudyweaveError
 from studyweave.findings import Findings
 from studyweave.loading.collapse import Collapser
-from studyweave.loading.collection_file.spec import OUTCOME_KEYS, CollectionSpec, StudySpec
 from studyweave.loading.files import Files, table_of
 from studyweave.loading.genes.names import GeneRules, Naming
 from studyweave.loading.genes.probes import ProbeTable, find_genes
 from studyweave.loading.geo import is_accession
 from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
 from studyweave.loading.merging.merge import Part, measured_genes
+from studyweave.loading.merging.replicates import average_replicates
 from studyweave.loading.orientation import orient
-from studyweave.loading.samples.choice import annotations_of, average_replicates, choose_samples, patients_of
+from studyweave.loading.samples.choice import annotations_of, choose_samples, patients_of
 from studyweave.loading.samples.sheets import join_sheets
 from studyweave.loading.scales import check_samples, store, study_scale
+from studyweave.loading.spec import OUTCOME_KEYS, CollectionSpec, StudySpec
 from studyweave.plugin.contracts import Reading
 
 
@@ -67,15 +66,8 @@ class StudyReader:
         scale = study_scale(values, np.arange(len(values)), sheet.ids, study.scale, study.name, findings)
         chosen = choose_samples(study, classes, sheet, ~np.isnan(np.fmax.reduce(values, axis=1)), findings)
         n_filtered = len(values) - len(chosen.rows) - chosen.n_without_outcome
-        part = Part(
-            study.name,
-            n_features,
-            n_samples,
-            scale,
-            study.scale is None,
-            chosen.n_without_outcome,
-            n_filtered,
-        )
+        as_read = study.name, n_features, n_samples, scale, study.scale is None
+        part = Part(*as_read, chosen.n_without_outcome, n_filtered)
         part = evolve(
             part, dropped=naming.dropped, other_labels=chosen.other_labels, numbered_by=naming.numbered_by
         )
@@ -90,10 +82,8 @@ class StudyReader:
         measured = measured_genes(
             pd.DataFrame(stored, sheet.ids[rows], genes.names, copy=False), study.name, findings
         )
-        patients, annotations = (
-            patients_of(study, sheet, rows),
-            annotations_of(study, self.spec, sheet, findings),
-        )
+        patients = patients_of(study, sheet, rows)
+        annotations = annotations_of(study, self.spec, sheet, findings)
         built = Study(study.name, measured, scales, chosen.outcome, patients, annotations.iloc[rows])
         if study.replicates:
             built = average_replicates(

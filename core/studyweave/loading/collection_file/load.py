@@ -1,7 +1,5 @@
 """Load the studies that a collection file lists."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
@@ -15,7 +13,7 @@ from attrs import evolve
 from studyweave.data.collection import gene_names
 from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.findings import Findings
-from studyweave.loading.collection_file.spec import CollectionSpec, read_spec
+from studyweave.loading.collection_file.one_study import StudyReader
 from studyweave.loading.files import Files
 from studyweave.loading.genes.aliases import pack_aliases, read_aliases, unpack_aliases
 from studyweave.loading.genes.chip_comparison import match_probe_sets
@@ -24,9 +22,9 @@ from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
 from studyweave.loading.merging.export import load_netcdf
 from studyweave.loading.merging.merge import Part, merge_parts
 from studyweave.loading.merging.studies import LoadedStudies
-from studyweave.loading.one_study import StudyReader
 from studyweave.loading.samples.outcomes import DAYS_IN
 from studyweave.loading.samples.sheets import value_key
+from studyweave.loading.spec import CollectionSpec, read_spec
 from studyweave.progress import track
 
 _SUSPICIOUS_TIME_RATIO = 8
@@ -41,8 +39,28 @@ def load_collection(
 ) -> LoadedStudies:
     """Read a collection file and every file that it names, or a netCDF collection.
 
-    A saved model's `conventions` are the defaults for keys that the file leaves out, and its `known_genes`
-    settle how genes are spelt.
+    Parameters
+    ----------
+    path : path
+        The collection file.
+    need_outcome : bool
+        Refuse studies that name no outcome.
+    conventions : mapping, optional
+        A saved model's reading rules, as defaults for the keys that the file leaves out.
+    known_genes : collection of str
+        A saved model's genes. They settle how genes are spelt, and each sample then infers its own scale.
+
+    Returns
+    -------
+    LoadedStudies
+        The `collection`, the table `studies`, and `notes` on how the files were read.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> loaded = studyweave.load_collection(studyweave.simulate(2, 20, 200).write("data"))
+    >>> loaded.collection.sizes["sample"]
+    40
     """
     path = Path(path)
     files = Files(path.parent)
@@ -116,11 +134,8 @@ def _check_what_is_left(
     studies = [part.study for part in parts if part.study is not None]
     others = sorted({label for part in parts for label in part.other_labels})
     if not studies:
-        found = (
-            f" The sheets have the classes {name_some(others)}, which `class_map` can rename."
-            if others
-            else ""
-        )
+        classes = f" The sheets have the classes {name_some(others)}, which `class_map` can rename."
+        found = classes if others else ""
         raise StudyweaveError(f"{path}: no sample is left that has an outcome and passes the filters.{found}")
     findings.caution(
         *(f"{part.name} has no usable samples and was skipped." for part in parts if not part.study)
