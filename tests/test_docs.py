@@ -11,7 +11,7 @@ import pytest
 
 from studyweave import simulate
 from studyweave.data.collection import gene_names, matrix, study_rows
-from studyweave.plugin.catalogue import reference_page
+from studyweave.plugin.catalogue import reference_page, tables_page
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -97,6 +97,12 @@ def test_the_examples_run(page, cli, tmp_path):
 def test_the_reference_is_current():
     assert (ROOT / "docs/reference.md").read_text() == reference_page(), (
         "Run: studyweave plugins --markdown > docs/reference.md"
+    )
+
+
+def test_the_page_of_result_tables_is_current():
+    assert (ROOT / "docs/results.md").read_text() == tables_page(), (
+        "Run: studyweave plugins --markdown tables > docs/results.md"
     )
 
 

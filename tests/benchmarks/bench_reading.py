@@ -9,14 +9,17 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from timing import best_of, run_r
-
-from studyweave.loading.files import read_file
+from timing import run_r
 
 GENES = 20_000
 FREAD = """library(data.table)
-seconds <- replicate(3, system.time(fread(args[1], nThread = as.integer(args[2])))[["elapsed"]])
-cat(min(seconds))"""
+cat(system.time(fread(args[1], nThread = as.integer(args[2])))[["elapsed"]])"""
+READ = """import sys, time
+from pathlib import Path
+from studyweave.loading.files import read_file
+started = time.perf_counter()
+read_file(Path(sys.argv[1]), "expression")
+print(time.perf_counter() - started)"""
 PEAK = """import sys
 from studyweave.loading.collection_file.load import load_collection
 load_collection(sys.argv[1], need_outcome=False)
@@ -35,10 +38,10 @@ def reading_speed(folder):
     path = folder / "large.tsv"
     write_tsv(path, 2_000)
     return {
-        "work": "Read a TSV of 20,000 genes x 2,000 samples",
-        "ours": best_of(lambda: read_file(path, "expression")),
+        "work": "Read a TSV of 20,000 genes x 2,000 samples in a fresh process",
+        "ours": min(float(subprocess.check_output([sys.executable, "-c", READ, path])) for _ in range(3)),
         "peer": "data.table's fread, all cores",
-        "theirs": run_r(FREAD, path, os.cpu_count()),
+        "theirs": min(run_r(FREAD, path, os.cpu_count()) for _ in range(3)),
         "target": 1,
     }
 

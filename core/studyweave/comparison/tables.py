@@ -23,7 +23,7 @@ def ranking_tables(cells: list[Cell], found: dict[str, Tables], lead: str, outco
             own = {"comparison": rows.assign(reason=cell.problem)}
             own["summary"] = result_table("summary")
         else:
-            own, rows = for_users(found[cell.name], outcome), scores[cell.name].table
+            own, rows = for_users(found[cell.name]), scores[cell.name].table
             reasons = own.get("skipped", result_table("skipped")).drop_duplicates(TEST)
             own |= {"comparison": rows.merge(reasons, "left", TEST), "summary": scores[cell.name].summary()}
         per_cell.append(with_first_column(own, "pipeline", cell.name))

@@ -68,11 +68,14 @@ class Experiment:
         return self.workspace.rank(self.recipe, fold, context)
 
     def predict(self, models: Sequence[Model], fold: Fold) -> list[pd.DataFrame]:
-        """Predictions for the fold's test samples from models of one ranking."""
+        """Predictions for the fold's test samples from models of one ranking.
+
+        Every sample is scored, even one that `predict` would not call: leaving out hard samples would flatter.
+        """
         if models[0].needs == "labels":
             raise UnsuitableDataError("A step of the recipe needs the labels of new samples.")
         scored = self.workspace.score(models, fold.test, self.jobs)
-        return [with_truth(one.calls, self.collection, fold, one.panel.sizes["gene"]) for one in scored]
+        return [with_truth(one.guesses, self.collection, fold, one.panel.sizes["gene"]) for one in scored]
 
     def tabulate(self, raw: Array, classes: Sequence[str], fold: Fold, n_genes: int) -> pd.DataFrame:
         """Predictions from a predictor's own output. They are optimistic if the fold also trains on them."""

@@ -10,9 +10,7 @@ from studyweave.data.result_tables import result_table
 from studyweave.errors import UnsuitableDataError, name_some
 from studyweave.evaluation.evaluator import Evaluator
 from studyweave.evaluation.experiment import Experiment
-from studyweave.evaluation.scoring import called
 from studyweave.findings import Findings
-from studyweave.outcomes import Outcome
 from studyweave.pipeline.folds import Fold, training_rows
 
 _TWINS_KEPT_OUT = "twins_kept_out"
@@ -83,20 +81,10 @@ def review_folds(tables: Tables, findings: Findings) -> None:
         )
 
 
-def review_calls(tables: Tables, outcome: Outcome, findings: Findings, model: str = "") -> None:
-    """Say which tested samples got no call."""
-    tested = tables["predictions"].query("chosen")
-    if len(blank := tested.drop(called(tested, outcome).index).drop_duplicates(["study", "sample"])):
-        findings.on("samples").serious(
-            f"{len(blank)} of {len(tested.drop_duplicates(['study', 'sample']))} samples got no call{model}, as too "
-            f"little of the panel was detected. The figures leave them out: {name_some(blank['sample'])}."
-        )
-
-
-def for_users(tables: Tables, outcome: Outcome) -> Tables:
+def for_users(tables: Tables) -> Tables:
     """The tables as they are written: without the bookkeeping, and with the chosen panel's calls only."""
     shown = {name: table for name, table in tables.items() if name != _TWINS_KEPT_OUT}
     if "predictions" in shown:
-        chosen = called(shown["predictions"].query("chosen"), outcome)
+        chosen = shown["predictions"].query("chosen")
         shown["predictions"] = chosen.drop(columns=["chosen", "setting", "optimistic"])
     return shown

@@ -31,7 +31,7 @@ class Scores:
     def of(cls, tables: Tables, outcome: Outcome, prevalence: float | None = None) -> Scores:
         """From `predictions`. A test in `skipped` has rows without values."""
         rows, influences = list[dict[str, Any]](), {}
-        for test, predictions in _tests(tables["predictions"], outcome) if "predictions" in tables else ():
+        for test, predictions in _tests(tables["predictions"]) if "predictions" in tables else ():
             for metric, found in outcome.measure(predictions, prevalence).items():
                 influences[len(rows)] = found.influence, predictions["patient"].to_numpy()
                 limits = {"value": found.value, "low": found.low, "high": found.high}
@@ -94,15 +94,11 @@ class Mean:
         return pd.concat(parts).groupby(level=0).sum()
 
 
-def called(predictions: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
-    return predictions.dropna(subset=outcome.call_columns[-1])
-
-
-def _tests(predictions: pd.DataFrame, outcome: Outcome) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+def _tests(predictions: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     # Folds of one cross-validation are scored together, though each sized its own panel.
     size = predictions["n_genes"].where(~predictions["chosen"], 0)
     keys = ["evaluator", "train", "study", "repeat", "setting", "chosen"]
-    for (*key, _), part in called(predictions, outcome).groupby([*keys, size], sort=False):
+    for (*key, _), part in predictions.groupby([*keys, size], sort=False):
         test = dict(zip(keys, key, strict=True), n_genes=round(part["n_genes"].median()))
         yield test | {"test": test["study"], "optimistic": part["optimistic"].any()}, part
 

@@ -14,10 +14,9 @@ from studyweave.comparison.store import Store
 from studyweave.comparison.tables import pick_and_test, ranking_tables
 from studyweave.data.collection import Tables
 from studyweave.errors import name_some
-from studyweave.evaluation.fold_runs import merge_tables, review_calls, review_folds
+from studyweave.evaluation.fold_runs import merge_tables, review_folds
 from studyweave.evaluation.scoring import Scores
 from studyweave.findings import Findings
-from studyweave.outcomes import Outcome
 from studyweave.pipeline.recipe import Choices, check_options_used, describe_method
 from studyweave.results.results import Results
 from studyweave.workflows.preparation import (
@@ -139,18 +138,16 @@ def compare(
         picks = picked.groupby(["train", "study"])["picked"].agg(lambda names: ", ".join(names.unique()))
         tables["nested"] = scores.table.join(picks, on=["train", "test"])
         details["nested"] = scores.mean(chosen[0].name, metric).limits
-    _review(board, found, outcome, prepared.findings)
+    _review(board, found, prepared.findings)
     if fits["reused"]:
         text = f"{fits['reused']} of {sum(fits.values())} fits were reused from an earlier comparison."
         prepared.findings.on("resumed").note(text)
     return save(prepared.results("compare", tables, details, methods=tuple(chosen)), out)
 
 
-def _review(board: pd.DataFrame, found: dict[str, Tables], outcome: Outcome, findings: Findings) -> None:
+def _review(board: pd.DataFrame, found: dict[str, Tables], findings: Findings) -> None:
     for verdict, names in board[board["rank"].isna()].groupby("verdict", sort=False)["pipeline"]:
         findings.on("pipelines").caution(f"{name_some(names)} {verdict}")
-    for name in board.dropna(subset="rank")["pipeline"]:
-        review_calls(found[name], outcome, findings, f" from {name}")
     for best in board[board["rank"] == 1].itertuples():
         review_folds(found[best.pipeline], findings)
         if best.needs != "sample":

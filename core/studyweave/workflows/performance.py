@@ -8,8 +8,8 @@ from studyweave.data.collection import Collection, Tables, sample_sheet
 from studyweave.data.result_tables import result_table
 from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.evaluation.covariates import added_value
-from studyweave.evaluation.fold_runs import for_users, review_calls
-from studyweave.evaluation.scoring import Scores, called
+from studyweave.evaluation.fold_runs import for_users
+from studyweave.evaluation.scoring import Scores
 from studyweave.findings import Findings
 from studyweave.workflows.preparation import Prepared
 
@@ -40,11 +40,10 @@ def performance_tables(
         **dict.fromkeys([*outcome.truth(collection), *outcome.call_columns])
     )
     tables = {"summary": scores.summary(), "validation": scores.table, "predictions": no_predictions}
-    tables |= for_users(found, outcome)
+    tables |= for_users(found)
     if "predictions" not in found:
         return tables
-    review_calls(found, outcome, findings)
-    chosen = called(found["predictions"].query("chosen"), outcome)
+    chosen = found["predictions"].query("chosen")
     honest = chosen[~chosen["optimistic"]]
     if "combined_score" in honest:
         tables["added_value"] = added_value(honest, outcome)

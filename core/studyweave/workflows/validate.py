@@ -14,8 +14,8 @@ from studyweave.errors import StudyweaveError, name_some
 from studyweave.evaluation.evaluator import Evaluator
 from studyweave.evaluation.experiment import with_truth
 from studyweave.evaluation.fold_runs import with_first_column
-from studyweave.evaluation.scoring import called
 from studyweave.evaluation.stability import effects_by_study
+from studyweave.findings import Findings
 from studyweave.outcomes import Outcome
 from studyweave.pipeline.folds import Fold
 from studyweave.pipeline.model import Model
@@ -98,12 +98,8 @@ def validate(
             )
         fold = Fold(np.arange(0), np.arange(rows.start, rows.stop), "model")
         parts.append(with_truth(calls, collection, fold, len(model.panel)).assign(optimistic=n_seen > 0))
-    found = with_first_column(
-        {"predictions": pd.concat(parts, ignore_index=True)}, "evaluator", _External.name
-    )
-    if called(found["predictions"], model.outcome).empty:
-        raise StudyweaveError("No sample has enough of the panel for a call, so there is nothing to score.")
-
+    called = _called(pd.concat(parts, ignore_index=True), model.outcome, findings.on("samples"))
+    found = with_first_column({"predictions": called}, "evaluator", _External.name)
     tables = performance_tables(
         found, prepared, model.decision.prevalence, curve_columns(collection, curves_by)
     )
@@ -113,6 +109,18 @@ def validate(
     details = {"recipe": model.about.get("recipe"), "trained_on": model.about.get("studies", [])}
     details |= {"needs": model.needs, "prevalence": model.decision.prevalence}
     return save(prepared.results("validate", tables, details, methods=(_External(),)), out)
+
+
+def _called(predictions: pd.DataFrame, outcome: Outcome, findings: Findings) -> pd.DataFrame:
+    is_blank = predictions[outcome.call_columns[-1]].isna()
+    if is_blank.all():
+        raise StudyweaveError("No sample has enough of the panel for a call, so there is nothing to score.")
+    if is_blank.any():
+        findings.serious(
+            f"{is_blank.sum()} of {len(is_blank)} samples got no call, as too little of the panel was detected. "
+            f"The figures leave them out: {name_some(predictions['sample'][is_blank])}."
+        )
+    return predictions[~is_blank]
 
 
 def _with_model_classes(collection: Collection, model: Model) -> Collection:

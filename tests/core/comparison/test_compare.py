@@ -170,3 +170,14 @@ def test_a_scheduler_address_that_makes_no_sense_is_a_clear_error(studies):
     pytest.importorskip("distributed")
     with pytest.raises(StudyweaveError, match="Cannot reach a Dask scheduler"):
         compare(studies, scheduler="nonsense://127.0.0.1:1")
+
+
+def test_a_crash_is_tried_again_once_the_plugin_is_mended(studies, tmp_path, monkeypatch):
+    def verdict():
+        found = compare(studies, tmp_path, selectors=["crashing"], genes=[3], nested=False, jobs=1)
+        return found["leaderboard"].set_index("pipeline")["verdict"]["crashing+3 genes"]
+
+    with installed(Crashing):
+        assert "ZeroDivisionError" in verdict()
+        monkeypatch.setattr(Crashing, "select", MeanDifference.select)
+        assert "best" in verdict()

@@ -86,3 +86,11 @@ def test_a_one_class_study_cannot_train_and_has_empty_metrics():
         "auc": True,
     }
     assert "only one class" in " ".join(results.findings("serious"))
+
+
+def test_only_the_rows_whose_labels_chose_the_genes_are_optimistic(simulation):
+    options = {"panel-size.sizes": [2, 4]}
+    rows = run(simulation.collection, recipe="jiang2004-fld", evaluators=["panel-size"], options=options)[
+        "validation"
+    ]
+    assert rows.groupby("setting")["optimistic"].agg(set).to_dict() == {"": {False}, "left out": {True}}

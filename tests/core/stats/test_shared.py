@@ -1,0 +1,39 @@
+"""The statistics that core shares with plugins."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, strategies as st
+from sklearn.decomposition import PCA
+
+from reference_values import reference
+from studyweave import api
+
+
+def test_hedges_g_is_metafors():
+    metafor = reference("metafor")
+    only_in_d = metafor.values[metafor.study == "d"][:, [2]]
+    control, case = (api.gene_sums(only_in_d[metafor.label[metafor.study == "d"] == code]) for code in (0, 1))
+    effect, variance = api.hedges_g(control, case)
+    assert (effect[0], variance[0] ** 0.5) == pytest.approx((metafor.dl.effect[2], metafor.dl.error[2]), 1e-8)
+
+
+@given(st.integers(3, 12), st.integers(2, 12), st.integers(0, 99))
+def test_principal_components_are_scikit_learns(n_samples, n_genes, seed):
+    values = np.random.default_rng(seed).normal(size=(n_samples, n_genes))
+    scores, squares = api.principal_components(values - values.mean(axis=0))
+    pca = PCA(min(n_samples - 1, n_genes)).fit(values)
+    np.testing.assert_allclose(np.abs(scores), np.abs(pca.transform(values)), atol=1e-7)
+    np.testing.assert_allclose(squares / (n_samples - 1), pca.explained_variance_, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("cells", "coded"),
+    [
+        (["61", ">89", "70,5", "NA", ""], {"age": [61, 89, 70.5, np.nan, np.nan]}),
+        (["1", "2", "3", "4", "old"], {"age": [1, 2, 3, 4, np.nan]}),
+        (["Old", "age: young", "old", "Unknown", "YOUNG"], {"young": [0, 1, 0, np.nan, 1]}),
+    ],
+)
+def test_the_coding_of_covariates(cells, coded):
+    pd.testing.assert_frame_equal(api.code_covariate(pd.Series(cells, name="age")), pd.DataFrame(coded))
