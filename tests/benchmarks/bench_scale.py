@@ -9,6 +9,7 @@ from pathlib import Path
 import studyweave
 from studyweave.data.collection import study_rows
 from studyweave.evaluation.experiment import Experiment
+from studyweave.evaluation.fold_runs import run_fold
 from studyweave.pipeline.folds import held_out_studies, study_fold
 from studyweave.pipeline.recipe import Choices, build_recipe
 from studyweave.pipeline.workspace import Workspace
@@ -29,7 +30,7 @@ def fit_and_validation_seconds(collection):
         experiment, started = Experiment(Workspace(collection), recipe, jobs=2), time.perf_counter()
         if validates:
             for fold in held_out_studies(collection):
-                experiment.run_fold(evaluator, fold)
+                run_fold(evaluator, experiment, fold)
         else:
             experiment.train(study_fold(collection, list(study_rows(collection)), []))
         seconds.append(time.perf_counter() - started)

@@ -3,6 +3,7 @@
 from timing import best_of
 
 import studyweave
+from studyweave.diagnostics.profiles import informative_genes, study_profiles
 from studyweave.diagnostics.twins import PROFILE_GENES, link_twins
 
 
@@ -17,7 +18,13 @@ def measure():
     return [
         {
             "work": "Duplicate search, 2,000 samples x 20,000 genes in 10 studies",
-            "ours": best_of(lambda: link_twins(collection, False)),
+            "ours": best_of(
+                lambda: link_twins(
+                    collection,
+                    False,
+                    study_profiles(collection, informative_genes(collection, PROFILE_GENES)),
+                )
+            ),
             "peer": "plain baseline: centre by study, then pandas' corr on 2,000 genes",
             "theirs": best_of(plain, 1),
             "target": 10,

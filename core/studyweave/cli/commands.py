@@ -23,6 +23,7 @@ class Scale(StrEnum):
 
 
 def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    spare_xarray_dask()
     with show_progress():
         return function(**options.as_keywords(arguments))
 

@@ -95,6 +95,7 @@ class Sheet(Figure):
         self._layout = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.04, wspace=0.04, hspace=0)
         self._blocks: list[Any] = [self]
         self._heights: list[float] = []  # of the blocks that are in use
+        self._inches_used = WIDTH
         self._warnings: dict[str, None] = {}
 
     def split(self, count: int) -> None:
@@ -159,7 +160,7 @@ class Sheet(Figure):
         if beside:
             beside.legend(handles, names, loc="upper left", bbox_to_anchor=(1.05, 1), borderaxespad=0)
             return
-        n_columns = max(int((WIDTH - 0.3) / (max(map(len, names)) * CHARACTER + 0.55)), 1)
+        n_columns = max(int((self._inches_used - 0.3) / (max(map(len, names)) * CHARACTER + 0.55)), 1)
         block = self._blocks[len(self._heights) - 1]
         block.legend(
             handles, names, loc="outside lower center", ncols=n_columns, title=title, columnspacing=1.2
@@ -172,7 +173,8 @@ class Sheet(Figure):
 
     def narrow(self, inches: float) -> None:
         """Keep the panels, with their labels, within this width."""
-        self._layout.set(rect=(0, 0, min(inches / WIDTH, 1), 1))
+        self._inches_used = min(inches, WIDTH)
+        self._layout.set(rect=(0, 0, self._inches_used / WIDTH, 1))
 
     def warn(self, text: str) -> None:
         """Mark the figure itself, since an SVG file travels without its caption."""

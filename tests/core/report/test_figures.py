@@ -9,6 +9,7 @@ from lifelines.utils import survival_table_from_events
 from matplotlib.figure import Figure
 from sklearn import metrics
 
+from studyweave import inspect, simulate
 from studyweave.report import figures, marks
 from studyweave.report.figures.probabilities import roc_curve
 from studyweave.report.sheet import CHARACTER, shortened
@@ -124,3 +125,8 @@ def test_any_name_is_fitted_to_its_room(name):
     shown = shortened(name, 1.0)
     assert len(shown) * CHARACTER <= 1.0
     assert all(character >= " " for character in shown)
+
+
+def test_a_long_key_stays_on_a_narrow_figure():
+    figure = figures.pca(inspect(simulate(30, 6, 100).collection))
+    assert figure.subfigs[0].legends[0].get_window_extent().x0 >= 0
