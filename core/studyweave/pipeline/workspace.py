@@ -61,6 +61,11 @@ class Workspace:
             context.note(f"{n_gaps:,} missing values were filled with their gene's mean in their study.")
         return stage.collection()
 
+    def merge_some(self, ranking: Ranking, rows: Array, context: Context) -> Collection:
+        """These samples as `integrate` would merge them, on the genes that the ranking saw."""
+        stage = self._stage.take_samples(rows).take_genes(ranking.genes)
+        return fit_transforms(ranking.recipe.merging, stage, context)[1].collection()
+
     def _training(self, recipe: Recipe, fold: Fold) -> Stage:
         rows = training_rows(self.samples, fold)
         if not len(rows):

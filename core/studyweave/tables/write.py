@@ -68,8 +68,10 @@ def write_workbook(sheets: Mapping[str, pd.DataFrame], path: Path) -> None:
                 sheet.set_column(place, place, max(12, len(str(title)) + 2))
                 sheet.write_string(0, place, str(title), heading)
                 for row, (cell, gap) in enumerate(zip(column.tolist(), column.isna(), strict=True), 1):
-                    if isinstance(cell, bool | int | float) and math.isfinite(cell):
-                        sheet.write(row, place, cell)
+                    if isinstance(cell, bool):
+                        sheet.write_boolean(row, place, cell)
+                    elif isinstance(cell, (int, float)) and math.isfinite(cell):
+                        sheet.write_number(row, place, cell)
                     elif not gap:
                         sheet.write_string(row, place, str(cell), text)
     Path(path).write_bytes(content.getvalue())

@@ -20,7 +20,6 @@ from studyweave.pipeline.folds import all_studies
 from studyweave.pipeline.recipe import Choices, build_recipe, check_options_used, describe_method
 from studyweave.pipeline.train import Trained
 from studyweave.pipeline.workspace import Workspace
-from studyweave.plugin.contracts import Context
 from studyweave.progress import track
 from studyweave.results.results import Results
 from studyweave.workflows.performance import curve_columns, performance_tables
@@ -151,7 +150,7 @@ def run(
         if sets is not None:
             tables["gene_sets"] = sets[sets["gene"].isin(trained.model.panel)]
     plot_data = (
-        before_and_after(collection) if trained is None else _plot_data(trained, collection, seed, jobs)
+        before_and_after(collection) if trained is None else _plot_data(trained, collection, experiment)
     )
     results = prepared.results("run", tables, details, plot_data=plot_data, methods=(built.selector, *tests))
     return save(evolve(results, model=trained.model if trained else None), out)
@@ -178,15 +177,13 @@ def fit_final_model(experiment: Experiment, prepared: Prepared) -> Trained:
     return evolve(trained, model=model)
 
 
-def _plot_data(trained: Trained, as_read: Collection, seed: int, jobs: int) -> Tables:
+def _plot_data(trained: Trained, as_read: Collection, experiment: Experiment) -> Tables:
     """The studies as read and as `integrate` would merge them, which for most recipes is as the selector saw them."""
     ranking, merged = trained.ranking, trained.ranking.prepared
     if ranking.recipe.merging != ranking.recipe.transforms:
-        as_read = take_samples(as_read, evenly(as_read.sizes["sample"], _MOST_SAMPLES_DRAWN))
-        candidates = take_genes(as_read, ranking.genes)
-        merged = Workspace(candidates).merge(
-            ranking.recipe.merging, Context(candidates, seed, jobs), keep_gaps=True
-        )
+        rows = evenly(as_read.sizes["sample"], _MOST_SAMPLES_DRAWN)
+        as_read = take_samples(as_read, rows)
+        merged = experiment.workspace.merge_some(ranking, rows, experiment.context(as_read))
     panel = panel_expression(ranking.panel_values(trained.model.panel))
     return before_and_after(as_read, merged) | {"panel_expression": panel}
 
