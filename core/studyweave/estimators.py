@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from attrs import evolve
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_random_state
@@ -17,10 +18,12 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 from studyweave.data.collection import Array
 from studyweave.data.digests import fingerprint
 from studyweave.data.scale import InputScale, looks_like_ct, stored_by_sample
+from studyweave.diagnostics.novelty import Judged, judge_samples
 from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.evaluation.experiment import Experiment
 from studyweave.loading.collapse import Collapser
 from studyweave.loading.merging.frames import studies_from_frames
+from studyweave.loading.merging.merge import with_reference
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.loading.scales import check_scale
 from studyweave.outcomes.classes import probability_column
@@ -85,7 +88,8 @@ class _PanelEstimator(BaseEstimator):  # type: ignore[misc]
         ]
         copies = pd.Series(digests).groupby(digests).cumcount()
         values.index = [f"{digest[:16]}-{copy}" for digest, copy in zip(digests, copies, strict=True)]
-        return studies_from_frames(values, labels, study=study, group=group, scale=scale, classes=classes)
+        loaded = studies_from_frames(values, labels, study=study, group=group, scale=scale, classes=classes)
+        return evolve(loaded, collection=with_reference(loaded.collection)) if reference is None else loaded
 
     def _names_in(self, X: Any) -> pd.Index:
         """A DataFrame names its genes. An array has those of the fit."""
@@ -130,7 +134,7 @@ class PanelClassifier(ClassifierMixin, _PanelEstimator):  # type: ignore[misc]
     prevalence : float, optional
         State probabilities and predictive values for this share of disease.
     reference : object, optional
-        The control class. The default is the first in sorted order.
+        The control class. By default it is the one named as controls usually are, such as "normal" or 0.
     scale : {"linear", "log2", "counts", "ct"}, optional
         The scale of the values. It is inferred if not given, but never as Ct.
     n_jobs : int, optional
@@ -242,24 +246,49 @@ class PanelClassifier(ClassifierMixin, _PanelEstimator):  # type: ignore[misc]
         calls = self._calls(X, scale)
         return np.column_stack([calls[probability_column(str(name))] for name in self.classes_])
 
+    def no_call_reasons(self, X: Any, scale: InputScale | None = None) -> Array:
+        """Say why `studyweave predict` would give a sample no call. `predict` returns a class for it all the same.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            One new study, or one sample.
+        scale : {"linear", "log2", "counts", "ct"}, optional
+            The scale of X, if it should not be inferred.
+
+        Returns
+        -------
+        array of str
+            A reason for each sample, empty if it is fit for the model.
+        """
+        return self._judge(X, scale).reasons
+
     def save(self, path: str | Path) -> None:
         """Write the model file that `studyweave predict` reads."""
         check_is_fitted(self, "model_")
         write_file(Path(path), "PanelClassifier.save", lambda staged: write_model(self.model_, staged))
 
     def _calls(self, X: Any, scale: InputScale | None) -> pd.DataFrame:
+        judged = self._judge(X, scale)
+        if len(unfit := np.flatnonzero(judged.reasons != "")):
+            text = (
+                f"The calls in rows {name_some(unfit)} of X are mere guesses. For the first, "
+                f"{judged.reasons[unfit[0]]}. no_call_reasons(X) gives each one's reason."
+            )
+            warnings.warn(text, stacklevel=3)
+        return judged.guesses
+
+    def _judge(self, X: Any, scale: InputScale | None) -> Judged:
         check_is_fitted(self, "model_")
         X = X.to_frame().T if isinstance(X, pd.Series) else X
         frame, model = _genes_of(X, self._names_in(X)), self.model_
         for text in model.check_genes(frame.columns, "X"):
-            warnings.warn(text, stacklevel=3)
+            warnings.warn(text, stacklevel=4)
         check_scale(frame.to_numpy(), scale, "X")
         values, scales = stored_by_sample(frame.to_numpy(), scale or self.scale or self._scale_of(frame))
-        scored = model.score(model.lay_out(pd.DataFrame(values, frame.index, frame.columns), scales, "X"))
-        if len(blank := frame.index[~scored.is_called]):
-            text = f"Too little of the panel was detected in {name_some(blank)}, so their calls are mere guesses."
-            warnings.warn(text, stacklevel=3)
-        return scored.guesses
+        return judge_samples(
+            model, model.lay_out(pd.DataFrame(values, frame.index, frame.columns), scales, "X")
+        )
 
     def _scale_of(self, new: pd.DataFrame) -> InputScale | None:
         """None leaves each sample to infer its own. A few genes cannot, so they follow the training data."""
@@ -276,7 +305,7 @@ class PanelClassifier(ClassifierMixin, _PanelEstimator):  # type: ignore[misc]
         if was_few or scale == "linear":
             return scale
         if looks_like_ct(new.to_numpy()):
-            warnings.warn('X is taken as log2. If it holds Ct values, pass scale="ct".', stacklevel=4)
+            warnings.warn('X is taken as log2. If it holds Ct values, pass scale="ct".', stacklevel=5)
         return None
 
 
@@ -320,15 +349,15 @@ class PanelSelector(SelectorMixin, _PanelEstimator):  # type: ignore[misc]
     n_jobs: int | None = None
     random_state: Any = 0
 
-    def fit(self, X: Any, y: Any, study: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, study: Any = None, group: Any = None) -> Self:
         """Rank the genes.
 
         Parameters
         ----------
         X : DataFrame or array
             Samples by genes.
-        y, study : array-like
-            Each sample's class and, optionally, its study.
+        y, study, group : array-like
+            Each sample's class and, optionally, its study and its patient.
 
         Returns
         -------
@@ -339,7 +368,7 @@ class PanelSelector(SelectorMixin, _PanelEstimator):  # type: ignore[misc]
         check_outcome([step], "classes")
         if self.genes < 1:
             raise StudyweaveError(f"genes must be at least 1, not {self.genes}.")
-        training = self._load(X, y, study, None, step.scale or "log2").collection
+        training = self._load(X, y, study, group, step.scale or "log2").collection
         selection = Workspace(training).select(step, Context(training, *self._seed_and_jobs(), self.genes))
         self.scores_, self.tables_ = selection.genes, selection.tables
         ranked = pd.Index(selection.genes["gene"], dtype=object)

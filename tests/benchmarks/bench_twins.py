@@ -3,8 +3,15 @@
 from timing import best_of
 
 import studyweave
+from studyweave.diagnostics.patients import link_patients
 from studyweave.diagnostics.profiles import informative_genes, study_profiles
-from studyweave.diagnostics.twins import PROFILE_GENES, link_twins
+from studyweave.diagnostics.twins import PROFILE_GENES
+from studyweave.findings import Findings
+
+
+def search(collection):
+    profiles = study_profiles(collection, informative_genes(collection, PROFILE_GENES))
+    return link_patients(collection, False, profiles, Findings())
 
 
 def measure():
@@ -18,13 +25,7 @@ def measure():
     return [
         {
             "work": "Duplicate search, 2,000 samples x 20,000 genes in 10 studies",
-            "ours": best_of(
-                lambda: link_twins(
-                    collection,
-                    False,
-                    study_profiles(collection, informative_genes(collection, PROFILE_GENES)),
-                )
-            ),
+            "ours": best_of(lambda: search(collection)),
             "peer": "plain baseline: centre by study, then pandas' corr on 2,000 genes",
             "theirs": best_of(plain, 1),
             "target": 10,

@@ -31,11 +31,12 @@ def results(found: Results, out: Path | None) -> None:
     from studyweave.results.answer import answer
 
     for sentence in answer(found):
-        _say(sentence)
+        _say(sentence, "Serious: " if sentence in found.headline_doubts else "")
     {"inspect": _studies, "compare": _leaderboard}.get(found.command, _performance)(found)
     print()
     for text in found.findings("serious"):
-        _say(text, "Serious: ")
+        if text not in found.headline_doubts:
+            _say(text, "Serious: ")
     for text in found.findings("caution"):
         _say(text, "Caution: ")
     notes = found["findings"][found["findings"]["severity"] == "note"]

@@ -1,39 +1,49 @@
 """Rank pipelines by paired differences, and say when the data cannot tell them apart."""
 
+from math import comb
+
 import numpy as np
 import pandas as pd
 
 from studyweave.comparison.grid import BASELINE
 from studyweave.data.result_tables import result_table
 from studyweave.evaluation.scoring import Mean
-from studyweave.stats.intervals import Z
+from studyweave.evaluation.verdicts import AT_CHANCE, BEST, TIED, WORSE
+from studyweave.stats.intervals import z_for
 
-BEST, TIED, WORSE = "best", "cannot be told from the best", "worse than the best"
 
+def paired_difference(one: Mean, other: Mean, n_intervals: int) -> tuple[float, float, float]:
+    """The interval allows for the patients tested or, if that is wider, for the difference varying by study.
 
-def paired_difference(one: Mean, other: Mean) -> tuple[float, float, float]:
-    """The interval allows for the patients tested or, if that is wider, for the difference varying by study."""
-    from scipy.special import stdtrit
+    It is one of `n_intervals` that hold together with 95%.
+    """
+    from scipy.special import ndtr, stdtrit
 
-    by_study = (one.by_study["value"] - other.by_study["value"]).dropna()
-    half = Z * float(np.linalg.norm(one.influence.sub(other.influence, fill_value=0)))
+    by_study, z = (one.by_study["value"] - other.by_study["value"]).dropna(), z_for(n_intervals)
+    error = np.linalg.norm(one.influence.sub(other.influence, fill_value=0)) * np.sqrt(one.variance_factor)
+    half = z * float(error)
     if len(by_study) > 2:
-        half = max(half, stdtrit(len(by_study) - 1, 0.975) * by_study.sem())
+        half = max(half, stdtrit(len(by_study) - 1, ndtr(z)) * by_study.sem())
     return by_study.mean(), by_study.mean() - half, by_study.mean() + half
 
 
-def leaderboard(means: dict[str, Mean], reasons: dict[str, str]) -> pd.DataFrame:
+def leaderboard(means: dict[str, Mean], reasons: dict[str, str], chance: float) -> pd.DataFrame:
     """Ranked pipelines, then those that failed, with `reasons`."""
     ranked, rows = sorted(means, key=lambda name: -means[name].limits["value"]), []
+    has_winner = any(mean.limits_at(z_for(len(means)))["low"] > chance for mean in means.values())
+    # Any pipeline could have come first, so the differences from the best are picked from those of all pairs.
+    n_intervals = {"vs_best": comb(len(means), 2), "vs_baseline": len(means) - 1}
     for rank, name in enumerate(ranked, 1):
-        row = {"pipeline": name, "rank": rank, "worst": means[name].by_study["value"].min()} | means[
-            name
-        ].limits
+        mean = means[name]
+        row = {"pipeline": name, "rank": rank, "worst": mean.by_study["value"].min()} | mean.limits
         for prefix, other in (("vs_best", ranked[0]), ("vs_baseline", BASELINE)):
             if other in means:
                 names = prefix, f"{prefix}_low", f"{prefix}_high"
-                row |= dict(zip(names, paired_difference(means[name], means[other]), strict=True))
-        rows.append(row | {"verdict": BEST if rank == 1 else WORSE if row["vs_best_high"] < 0 else TIED})
+                row |= dict(
+                    zip(names, paired_difference(mean, means[other], n_intervals[prefix]), strict=True)
+                )
+        verdict = BEST if rank == 1 else WORSE if row["vs_best_high"] < 0 else TIED
+        rows.append(row | {"verdict": verdict if has_winner else AT_CHANCE})
     rows += [{"pipeline": name, "verdict": f"failed: {reason}"} for name, reason in reasons.items()]
     return result_table("leaderboard", rows).astype({"rank": "Int64"})
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -32,12 +32,14 @@ class Store:
         if self.folder is None:
             return
         plain = {name: table.to_dict("list") for name, table in tables.items()}
-        partial = self.folder / f"{uuid.uuid4().hex}.partial"
+        # A kill leaves this file behind, and the resumed comparison writes over it.
+        partial = self.folder / f"{key}.partial"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             partial.write_text(
                 json.dumps(plain, default=lambda value: None if pd.isna(value) else str(value))
             )
-            partial.replace(self.folder / f"{key}.json")
+            with suppress(FileNotFoundError):  # another comparison has just stored the same result
+                partial.replace(self.folder / f"{key}.json")
         except OSError as error:
             raise StudyweaveError(f"Could not write to {self.folder}: {error.strerror}.") from error

@@ -10,6 +10,7 @@ from studyweave.data.collection import Tables
 from studyweave.data.result_tables import result_table
 from studyweave.evaluation.fold_runs import for_users, merge_tables, with_first_column
 from studyweave.evaluation.scoring import TEST, Scores, main_metric
+from studyweave.evaluation.verdicts import chance_by_study
 from studyweave.outcomes import Outcome
 
 
@@ -40,7 +41,8 @@ def ranking_tables(cells: list[Cell], found: dict[str, Tables], lead: str, outco
         else:
             skipped = _of(found.get(cell.name, {}), "skipped", lead)["reason"]
             failures[cell.name] = cell.problem or next(iter(skipped), f"it has no {metric}")
-    board = leaderboard(means, failures).set_index("pipeline")
+    chance = chance_by_study(outcome, _of(merged, "predictions", lead)).mean()
+    board = leaderboard(means, failures, chance).set_index("pipeline")
     board = board.assign(needs=pd.Series({cell.name: cell.recipe.needs for cell in cells}), metric=metric)
     if "integration" in merged:
         panels, columns = _of(merged, "fold_panels", lead), ["batch_removal", "biology_kept"]

@@ -34,7 +34,11 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str]] = {
     "study": (("sample",), "Study name"),
     "scale": (("sample",), "linear or log2"),
     "group": (("sample",), "Patient number; samples that share one stay on one side of every fold"),
-    "label": (("sample",), "Class name; the attribute `classes` gives their order, reference first"),
+    "patient_id": (("sample",), "The patient as the study names them; empty where unknown"),
+    "label": (
+        ("sample",),
+        "Class name; the attribute `classes` lists them, reference first if `has_reference`",
+    ),
     "time": (("sample",), "Follow-up time"),
     "event": (("sample",), "Whether follow-up ended in the event"),
 }

@@ -7,9 +7,11 @@ from studyweave.data.collection import Array, Collection, Tables, evenly, gene_n
 from studyweave.data.result_tables import result_table
 from studyweave.data.scale import infer_scales
 from studyweave.diagnostics.coexpression import gene_agreement
+from studyweave.diagnostics.confounding import review_confounding
+from studyweave.diagnostics.patients import link_patients
 from studyweave.diagnostics.profiles import informative_genes, study_profiles
-from studyweave.diagnostics.suspects import MISLABELLED, suspect_samples
-from studyweave.diagnostics.twins import PROFILE_GENES, Twins, link_twins
+from studyweave.diagnostics.suspects import MISLABELLED, OUTLIER, suspect_samples
+from studyweave.diagnostics.twins import PROFILE_GENES
 from studyweave.errors import name_some
 from studyweave.findings import Findings, Severity
 from studyweave.loading.merging.studies import LoadedStudies
@@ -22,13 +24,12 @@ _FEW_SHARED_GENES = 100
 _NEAR_HALF = 0.4
 
 
-def examine(loaded: LoadedStudies, findings: Findings) -> tuple[Twins, Tables]:
-    """The shared patients, and the tables of the other checks."""
+def examine(loaded: LoadedStudies, findings: Findings) -> tuple[Collection, Tables]:
+    """The samples with each patient's joined in one `group`, and the tables of the checks."""
     collection = loaded.collection
     profiles = study_profiles(collection, informative_genes(collection, PROFILE_GENES))
-    twins = link_twins(collection, loaded.same_samples, profiles)
-    suspects = suspect_samples(collection, profiles)
-    _review_twins(twins, loaded.same_samples, findings.on("shared patients"))
+    linked, twins = link_patients(collection, loaded.same_samples, profiles, findings.on("shared patients"))
+    suspects = _unexplained(suspect_samples(collection, profiles), collection, findings)
     _review_scales(collection, findings.on("scale"))
     _review_genes(collection, loaded.studies, findings.on("genes"))
     for problem, part in suspects.groupby("problem"):
@@ -36,15 +37,26 @@ def examine(loaded: LoadedStudies, findings: Findings) -> tuple[Twins, Tables]:
         ending = f"{listed}. They are in suspects.tsv, and none is left out."
         if problem == MISLABELLED:
             findings.on("samples").serious(f"Possibly mislabelled: {ending}")
-        else:
+        elif problem == OUTLIER:
             findings.on("samples").caution(f"Unlike the rest of their study: {ending}")
-    tables = {"studies": loaded.studies, "duplicates": twins.pairs, "suspects": suspects}
+        else:
+            findings.on("samples").note(f"Somewhat unusual in their study: {ending}")
+    tables = {"studies": loaded.studies, "duplicates": twins, "suspects": suspects}
     if len(loaded.dropped):
         tables["dropped_features"] = loaded.dropped
     if len(counts := stratum_counts(collection)):
         tables["classes"] = counts
         Outcome.of(collection).review(counts.pivot(index="study", columns="class", values="n"), findings)
-    return twins, tables
+    return linked, tables
+
+
+def _unexplained(suspects: pd.DataFrame, collection: Collection, findings: Findings) -> pd.DataFrame:
+    """Review confounding. A sample that looks like the other class because it shares its batch is no suspect."""
+    samples = pd.MultiIndex.from_arrays([collection["study"].values, collection["sample"].values])
+    rows = samples.get_indexer(pd.MultiIndex.from_frame(suspects[["study", "sample"]]))
+    is_label = (suspects["problem"] == MISLABELLED).to_numpy()
+    remains = review_confounding(collection, np.isin(np.arange(len(samples)), rows[is_label]), findings)
+    return suspects[~is_label | remains[rows]].reset_index(drop=True)
 
 
 def stratum_counts(collection: Collection) -> pd.DataFrame:
@@ -73,24 +85,6 @@ def compare_genes(collection: Collection, findings: Findings) -> Tables:
             text += " That is near the 50% of unrelated genes: check that the gene ids belong to their rows."
         findings.on("co-expression").add("serious" if share > _NEAR_HALF else "note", text)
     return {"gene_overlap": result_table("gene_overlap", overlap), "gene_agreement": agreement}
-
-
-def _review_twins(twins: Twins, declared: bool, findings: Findings) -> None:
-    same = (
-        "the studies measure the same samples. Twins stay in training, and the figures show transfer between "
-        "platforms, not to new patients."
-    )
-    if declared:
-        findings.caution(f"The collection declares {same}")
-    elif twins.same_samples:
-        findings.serious(f"Nearly every sample has a twin in each other study, so {same}")
-    elif len(twins.pairs):
-        counts = twins.pairs.groupby(["study_a", "study_b"]).size()
-        listed = name_some(f"{count} between {a} and {b}" for (a, b), count in counts.items())
-        findings.serious(
-            f"Some pairs of samples seem to be from one patient: {listed}. They are in duplicates.tsv. "
-            "Validation keeps a tested sample's twins out of training."
-        )
 
 
 def _review_scales(collection: Collection, findings: Findings) -> None:

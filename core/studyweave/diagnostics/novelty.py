@@ -1,117 +1,151 @@
-"""Whether a new sample looks like the training data. Each sample is judged alone."""
-
-import hashlib
+"""Which new samples a model may call. Each sample is judged alone."""
 
 import numpy as np
+import pandas as pd
+from attrs import frozen
 
-from studyweave.data.collection import Array, Collection, class_codes, evenly, matrix, study_rows
-from studyweave.diagnostics.profiles import moments, row_medians
-from studyweave.pipeline.model import Model, Scored
-from studyweave.pipeline.train import Trained
-from studyweave.plugin.contracts import State, make_state
+from studyweave.data.collection import Array, Collection, matrix
+from studyweave.diagnostics.likeness import (
+    class_distances,
+    coexpression_p_value,
+    comparable_panel,
+    gene_ranks,
+    profile_correlations,
+)
+from studyweave.pipeline.model import Model
+from studyweave.plugin.contracts import make_state
 
-_PROFILE_GENES = 500
 _FEWEST_PROFILE_GENES = 100
-_PROFILE_SAMPLES = 100
-# Two-colour ratios have no typical profile, so after such a study no profile is strange.
+# The samples of a study of ratios hardly follow its mean profile.
 _LEAST_TYPICAL_CORRELATION = 0.5
-# Another platform's samples keep about 0.6 of a study's own correlation; scrambled ids or Ct keep none.
+# Another platform's samples keep about 0.6 of a study's own correlation; scrambled ids or noise keep none.
 _SHARE_OF_TYPICAL_CORRELATION = 0.3
-# A sample is unusual if its distance to the nearest class is over this many times the largest in training.
-_BEYOND_FARTHEST = 1.5
-_FEWEST_IDENTIFYING_GENES = 8
+# Ratios to another reference can run against a profile, though not as far as inverted values do.
+_INVERTED, _INVERTED_RATIOS = -0.2, -0.5
+_WIDEST_RATIOS = 3.0  # log2 units between the lowest and the highest fifth
+_CLEAR_LIKENESS, _SHARE_OF_STEADY = 0.4, 0.55
+_SMALL_P = 0.005
+# A sample's distance to the nearest class, over the largest in training, from which it is unusual and unfit.
+_UNUSUAL_DISTANCE, _UNFIT_DISTANCE = 1.5, 3.0
+# A library of under some 30,000 reads has fewer distinct values than this.
+_FEWEST_LEVELS = 100
+_EARLIEST_LAST_CYCLE = 30
+_MOST_SHARE_AT_A_FLOOR = 0.8
 
 
-def describe_training(trained: Trained, training: Collection) -> State:
-    """Typical profiles, the panel's range, and a digest of each sample. No sample's values are kept."""
-    model = trained.model
-    columns = training.indexes["gene"].get_indexer(model.genes)
-    coverage = training["measured"].values[:, columns].sum(axis=0)
-    common = np.flatnonzero(coverage == coverage.max())
-    genes = common[evenly(len(common), _PROFILE_GENES)]
-    profiles, typical = [], []
-    for rows in study_rows(training).values():
-        values = matrix(training)[
-            np.ix_(rows.start + evenly(rows.stop - rows.start, _PROFILE_SAMPLES), columns[genes])
-        ]
-        ranks = np.array([_ranks(row) for row in values])
-        profiles.append(moments(ranks)[0])
-        typical.append(np.median([_likeness(row, profiles[-1][None])[0] for row in ranks]))
-    panel = _comparable(model, matrix(trained.ranking.panel_values(model.panel)))
-    codes = class_codes(training)
-    centres = np.array([moments(panel[codes == code])[0] for code in np.unique(codes)])
-    spread = moments(panel)[1]
-    return make_state(
-        profile_genes=("profile_gene", genes),
-        profiles=(("study", "profile_gene"), np.array(profiles)),
-        typical=("study", np.array(typical)),
-        centres=(("centre", "panel_gene"), centres),
-        spread=("panel_gene", spread),
-        farthest=_distances(panel, centres, spread).max(),
-        digests=("digest", np.sort(_digests(model, training))),
+@frozen(eq=False)
+class Judged:
+    """What a model makes of new samples."""
+
+    guesses: pd.DataFrame  # a result for every sample, even one that is unfit
+    reasons: Array  # why a sample gets no call; empty if it gets one
+    n_gaps: Array  # the panel genes without a value
+    is_unusual: Array  # its panel values lie well beyond those of the training samples
+
+
+def judge_samples(model: Model, new: Collection) -> Judged:
+    """Score samples that have the model's genes, and find those that are unfit for it."""
+    scored, values = model.score(new), matrix(new)
+    as_read = values[:, new.indexes["gene"].get_indexer(model.panel)]
+    known = {
+        str(name): variable.values for name, variable in model.extras.get("training", make_state()).items()
+    }
+    reasons: Array = np.full(len(values), "", object)
+    for at, (row, scale) in enumerate(zip(values, new["scale"].values, strict=True)):
+        reasons[at] = _undetected(row, as_read[at], model) or _unlike_training(row, scale, known)
+    guesses, panel, fit = scored.guesses, matrix(scored.panel).copy(), np.flatnonzero(reasons == "")
+    if model.needs != "sample" and max(step.min_cohort for step in model.steps) <= len(fit) < len(values):
+        # Unfit samples must not move the calls of their cohort.
+        again = model.score(new.isel(sample=fit))
+        guesses.iloc[fit], panel[fit] = again.guesses, matrix(again.panel)
+    distances = np.zeros(len(values))
+    if known:
+        distances = class_distances(comparable_panel(model, panel), known["centres"], known["spread"])
+        distances /= known["farthest"] or np.inf
+    reasons[(distances > _UNFIT_DISTANCE) & (reasons == "")] = (
+        "its panel values are far from all training data"
+    )
+    return Judged(guesses, reasons, np.isnan(as_read).sum(axis=1), distances > _UNUSUAL_DISTANCE)
+
+
+def _undetected(row: Array, panel: Array, model: Model) -> str:
+    """Why too little was measured, if so."""
+    lowest, measured = np.fmin.reduce(row), row[np.isfinite(row)]
+    n_gaps, n_at_floor = np.isnan(panel).sum(), (panel == lowest).sum()
+    # Ct is stored negated, so undetermined wells tie at the lowest value.
+    is_plate = lowest <= -_EARLIEST_LAST_CYCLE and measured.max() < 0 and (measured == lowest).sum() > 1
+    if n_gaps + is_plate * n_at_floor > len(panel) / 2:
+        return "too little of the panel was detected"
+    if is_plate and (measured == lowest).mean() > 0.5:
+        return "most of its wells are undetermined"
+    if (
+        not model.reads_array
+        and n_at_floor > 2
+        and n_gaps + n_at_floor >= _MOST_SHARE_AT_A_FLOOR * len(panel)
+    ):
+        return "too little of the panel was detected"
+    n_detected, n_levels = (measured > lowest).sum(), len(np.unique(measured))
+    is_thin = 2 * n_detected < len(measured) and n_levels <= min(_FEWEST_LEVELS, n_detected / 2 + 2)
+    if is_thin and len(measured) >= _FEWEST_PROFILE_GENES:
+        return f"only {n_detected:,} of {len(measured):,} genes were detected, as in a library with too few reads"
+    return ""
+
+
+def _unlike_training(row: Array, scale: str, known: dict[str, Array]) -> str:
+    """A sample must have the gene levels of a training study or, as ratios have none, its co-expression."""
+    if not known or np.isfinite(row[known["profile_genes"]]).sum() < _FEWEST_PROFILE_GENES:
+        return ""
+    has_profile, measured = known["typical"] >= _LEAST_TYPICAL_CORRELATION, row[np.isfinite(row)]
+    is_ratio, ranks = _are_ratios(measured, scale), gene_ranks(row[known["profile_genes"]])
+    likeness = profile_correlations(ranks, known["profiles"][has_profile])
+    if (lowest := likeness.min(initial=0)) < min(
+        _INVERTED_RATIOS if is_ratio else _INVERTED, -likeness.max(initial=0)
+    ):
+        return f"its values run against the training data (correlation {lowest:.2f}), as Ct read as log2 does"
+    if "variability" in known and _is_other_tissue(
+        ranks, known["profiles"][has_profile], known["variability"]
+    ):
+        return (
+            "its steady genes are like the training data and its variable genes are not, as in another tissue"
+        )
+    if (likeness >= _SHARE_OF_TYPICAL_CORRELATION * known["typical"][has_profile]).any():
+        return ""
+    if len(known.get("modules", ())):
+        is_like = coexpression_p_value(gene_ranks(row[known["module_genes"]]), known["modules"]) < _SMALL_P
+    elif is_ratio and has_profile.any():
+        is_like = _has_heavy_tails(measured) or ("modules" in known and not has_profile.all())
+    else:
+        is_like = not has_profile.any()
+    return (
+        ""
+        if is_like
+        else "it is unlike all training data, as noise, scrambled ids or another tissue would be"
     )
 
 
-def flag_unusual(model: Model, new: Collection, scored: Scored) -> list[str]:
-    """A warning for each sample, empty if there is nothing to say."""
-    warnings = [[gap_warning(model, count)] if count else [] for count in scored.n_gaps]
-    for own, is_blank in zip(warnings, ~scored.is_called, strict=True):
-        own += ["no call: too little of the panel was detected"] if is_blank else []
-    if "training" in model.extras:
-        known = {name: variable.values for name, variable in model.extras["training"].variables.items()}
-        panel = _comparable(model, matrix(scored.panel))
-        is_far = _distances(panel, known["centres"], known["spread"]) > _BEYOND_FARTHEST * known["farthest"]
-        has_profile = known["typical"].min() >= _LEAST_TYPICAL_CORRELATION
-        for own, row, far in zip(warnings, matrix(new)[:, known["profile_genes"]], is_far, strict=True):
-            if has_profile and np.isfinite(row).sum() >= _FEWEST_PROFILE_GENES:
-                likeness = _likeness(_ranks(row), known["profiles"])
-                if (likeness < _SHARE_OF_TYPICAL_CORRELATION * known["typical"]).all():
-                    own.append(f"unlike all training data (correlation {likeness.max():.2f} at best)")
-            if far:
-                own.append("panel values unlike all training data")
-    return ["; ".join(own) for own in warnings]
+def _are_ratios(values: Array, scale: str) -> bool:
+    """Whether most of the values lie around no change, and within a few-fold of it."""
+    low, high = np.quantile(values, [0.2, 0.8])
+    return bool(
+        low < 0 < high < low + _WIDEST_RATIOS
+        if scale == "log2"
+        else 0 < low < 1 < high < low * 2**_WIDEST_RATIOS
+    )
 
 
-def gap_warning(model: Model, n_gaps: int) -> str:
-    return f"{n_gaps} of {len(model.panel)} panel values missing"
+def _is_other_tissue(ranks: Array, profiles: Array, variability: Array) -> bool:
+    """Another platform disturbs the levels of all genes alike. Another tissue leaves the steady ones in place."""
+    variable, steady = (
+        profile_correlations(ranks[genes], profiles[:, genes]).max(initial=0)
+        for genes in (variability > 0.8, variability < 0.5)
+    )
+    has_genes = np.isfinite(ranks[variability > 0.8]).sum() >= _FEWEST_PROFILE_GENES
+    return bool(
+        has_genes and steady > _CLEAR_LIKENESS and variable < min(_SHARE_OF_STEADY * steady, _CLEAR_LIKENESS)
+    )
 
 
-def seen_in_training(model: Model, new: Collection) -> Array:
-    """Which samples have exactly a training sample's values."""
-    digests = model.extras["training"]["digests"].values if "training" in model.extras else np.arange(0)
-    return np.isin(_digests(model, new), digests)
-
-
-def _digests(model: Model, samples: Collection) -> Array:
-    more = model.genes[evenly(len(model.genes), max(_FEWEST_IDENTIFYING_GENES - len(model.panel), 0))]
-    columns = samples.indexes["gene"].get_indexer([*model.panel, *more])
-    values = np.nan_to_num(matrix(samples)[:, columns], nan=-1).astype("<f4")
-    return np.frombuffer(b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in values), "<i8")
-
-
-def _ranks(row: Array) -> Array:
-    ordered = np.sort(row[np.isfinite(row)])
-    middle = (np.searchsorted(ordered, row, "left") + np.searchsorted(ordered, row, "right")) / 2
-    return np.where(np.isfinite(row), middle / max(len(ordered), 1), np.nan)
-
-
-def _likeness(ranks: Array, profiles: Array) -> Array:
-    """The correlation of one sample with each profile, over the genes that it has."""
-    has = np.isfinite(ranks)
-    if not has.any():
-        return np.zeros(len(profiles))
-    own = ranks[has] - ranks[has].mean()
-    others = profiles[:, has] - profiles[:, has].mean(axis=1, keepdims=True)
-    return np.asarray(others @ own / np.maximum(np.linalg.norm(own) * np.linalg.norm(others, axis=1), 1e-12))
-
-
-def _comparable(model: Model, panel: Array) -> Array:
-    """Without whole-array normalization a sample's overall level means nothing."""
-    return panel if model.reads_array else panel - row_medians(panel)
-
-
-def _distances(panel: Array, centres: Array, spread: Array) -> Array:
-    """The root mean square z-score from the nearest class centre."""
-    z = (panel[:, None, :] - centres) / np.where(spread > 0, spread, np.inf)
-    mean_squares = np.nansum(z**2, axis=2) / np.maximum(np.isfinite(z).sum(axis=2), 1)
-    return np.asarray(np.sqrt(mean_squares).min(axis=1))
+def _has_heavy_tails(values: Array) -> bool:
+    """Whether the excess kurtosis is two standard errors above 0. That of real ratios is, and that of noise is not."""
+    squares = np.square(values - values.mean())
+    return bool(np.square(squares).mean() > (3 + 2 * np.sqrt(24 / len(values))) * squares.mean() ** 2)

@@ -10,15 +10,18 @@ from studyweave.data.collection import Array, Collection, class_codes, class_nam
 from studyweave.data.result_tables import result_table
 from studyweave.diagnostics.profiles import moments, robust_spread, standardized, unit_rows
 
-OUTLIER, MISLABELLED = "outlier", "label"
+OUTLIER, UNUSUAL, MISLABELLED = "outlier", "unusual", "label"
 _FEWEST_SAMPLES = 8
 _NEIGHBOURS = 3
 _OUTLIER_Z = 5
+# An outlier keeps under this share of the usual correlation. A rare but real kind of sample keeps more.
+_SHARE_OF_USUAL = 0.6
 _FEWEST_IN_A_CLASS = 5
 _FOLDS = 5
 _SIGNATURE_GENES = 50
 # In robust standard deviations of the score: far from its own class, and within or beyond the other.
 _FAR_Z, _NEAR_Z = 4, 2
+_MOST_SHARE_BETWEEN = 0.03
 
 
 def suspect_samples(collection: Collection, profiles: dict[str, Array]) -> pd.DataFrame:
@@ -29,14 +32,14 @@ def suspect_samples(collection: Collection, profiles: dict[str, Array]) -> pd.Da
         values = profiles[study][:, np.isfinite(profiles[study]).any(axis=0)]
         if len(values) < _FEWEST_SAMPLES or values.shape[1] < _SIGNATURE_GENES:
             continue
-        found += [(study, ids[row], OUTLIER, detail) for row, detail in _outliers(values)]
+        found += [(study, ids[row], problem, detail) for row, problem, detail in _outliers(values)]
         if classes:
             swapped = dict(_mislabelled(standardized(values), codes[rows], classes))
             found += [(study, ids[row], MISLABELLED, detail) for row, detail in swapped.items()]
     return result_table("suspects", found)
 
 
-def _outliers(values: Array) -> Iterator[tuple[int, str]]:
+def _outliers(values: Array) -> Iterator[tuple[int, str, str]]:
     """Judged by its nearest neighbours, so that a small class is not an outlier as a whole."""
     unit = unit_rows(np.where(np.isnan(values), moments(values)[0], values))
     correlation = unit @ unit.T
@@ -45,7 +48,8 @@ def _outliers(values: Array) -> Iterator[tuple[int, str]]:
     usual, spread = robust_spread(distance)
     for row in np.flatnonzero(distance > max(usual + _OUTLIER_Z * spread, min(2.5 * usual, (1 + usual) / 2))):
         found = f"correlates {1 - distance[row]:.2f} with its nearest neighbours"
-        yield int(row), f"{found}; {1 - usual:.2f} is usual"
+        problem = OUTLIER if 1 - distance[row] < _SHARE_OF_USUAL * (1 - usual) else UNUSUAL
+        yield int(row), problem, f"{found}; {1 - usual:.2f} is usual"
 
 
 def _mislabelled(z: Array, codes: Array, classes: list[str]) -> Iterator[tuple[int, str]]:
@@ -53,6 +57,7 @@ def _mislabelled(z: Array, codes: Array, classes: list[str]) -> Iterator[tuple[i
         rows = np.concatenate([np.flatnonzero(codes == code) for code in pair])
         is_second = codes[rows] == pair[1]
         score = _cross_validated_score(z[rows], is_second)
+        found, n_between = [], 0
         for own, other, side, toward in ((*pair, ~is_second, score), (*pair[::-1], is_second, -score)):
             home, home_spread = robust_spread(toward[side])
             away, away_spread = robust_spread(toward[~side])
@@ -61,8 +66,12 @@ def _mislabelled(z: Array, codes: Array, classes: list[str]) -> Iterator[tuple[i
                 home + _FAR_Z * max(home_spread, spread), away - _NEAR_Z * away_spread, (home + away) / 2
             )
             if away - home > _FAR_Z * spread:
-                for row in rows[side & (toward > limit)]:
-                    yield row, f"labelled {classes[own]}, but looks like {classes[other]}"
+                detail = f"labelled {classes[own]}, but looks like {classes[other]}"
+                found += [(row, detail) for row in rows[side & (toward > limit)]]
+                n_between += np.sum(side & (toward > (home + away) / 2) & (toward <= limit))
+        # Where a class shades into the other, as inactive lupus does into health, its far end is no mistake.
+        if n_between <= max(_MOST_SHARE_BETWEEN * len(rows), 1):
+            yield from found
 
 
 def _cross_validated_score(z: Array, is_second: Array) -> Array:

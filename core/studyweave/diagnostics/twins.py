@@ -1,72 +1,55 @@
-"""Find the same patient in two studies, across platforms and without labels.
+"""Find samples of one patient by their values, without labels.
 
 Within a study, genes are standardized and the samples whitened. That removes the platform, and shrinks
 tissue type and subtype to the weight of any other direction, so what is left of a correlation between
-samples of two studies is individual. Twins stand far outside the other pairs.
+samples of two studies is individual. Twins stand far outside the other pairs. Within one study, the partial
+correlation given all its other samples does the same job.
 """
 
-from __future__ import annotations
-
-from itertools import combinations
+from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 from attrs import frozen
 
-from studyweave.data.collection import Array, Collection, evenly, study_rows
-from studyweave.data.result_tables import result_table
-from studyweave.diagnostics.profiles import robust_spread, standardized
-from studyweave.progress import track
+from studyweave.data.collection import Array, evenly
+from studyweave.diagnostics.profiles import robust_spread, standardized, unit_rows
+
+Pairs: TypeAlias = tuple[Array, Array, Array, Array]
+"""Each pair's two positions, its correlation, and that in robust standard deviations of all pairs."""
 
 PROFILE_GENES = 2000
 _FEWEST_SHARED_GENES = 50
 _FEWEST_SAMPLES = 4
 # (least correlation, least robust z-score among the two studies' pairs). Few genes or samples widen the
 # spread of unrelated pairs, so a high correlation needs less distance from them.
-_TWIN_RULES = ((0.3, 11.0), (0.65, 6.0), (0.98, 0.0))
+_SURE_TWINS = ((0.3, 15.0), (0.65, 6.0), (0.98, 0.0))
+# Two patients with one rare subtype can reach this, so such pairs count only in numbers, or beside a sure one.
+_LIKELY_TWINS, _FEWEST_LIKELY = (0.3, 11.0), 3
 # Where half of a study has a mutual best match this far out, the overlap is beyond doubt and each match counts.
 _Z_IN_AN_OVERLAP = 4.0
-_NEARLY_ALL = 0.8
 _PAIRS_TO_JUDGE_SPREAD = 5000
+_Z_OF_SHARED_IDS = 3.0
+_NEIGHBOURS_IN_ORDER = (-2, -1, 1, 2)
+
+_FEWEST_SAMPLES_FOR_REPEATS = 8
+_SURE_REPEAT, _SAME_VALUES = 0.6, 0.97  # a partial correlation, and a plain one
+_Z_OF_A_REPEAT = 5.0
+_SHARE_WITH_REPEATS, _SHARE_OF_USUAL_REPEAT = 2 / 3, 0.6
+_LEAST_CORRELATION_OF_REPEATS = 0.1
+_MOST_SHARE_OF_ONE_PATIENT = 0.25
+_NO_PAIRS: Pairs = np.arange(0), np.arange(0), np.zeros(0), np.zeros(0)
 
 
 @frozen(eq=False)
-class Twins:
-    collection: Collection  # twins share a `group`, unless `same_samples`
-    pairs: pd.DataFrame
-    same_samples: bool  # declared, or nearly every sample is in every study
+class Signatures:
+    """One study's whitened samples."""
 
-
-def link_twins(collection: Collection, declared_same: bool, profiles: dict[str, Array]) -> Twins:
-    rows = study_rows(collection)
-    if len(rows) < 2:
-        return Twins(collection, result_table("duplicates"), declared_same)
-    signatures = {name: _Signatures.of(values) for name, values in profiles.items()}
-    found, all_shared = [], True
-    for a, b in track(list(combinations(rows, 2)), "Looking for shared patients"):
-        in_a, in_b, correlation, z = _match(signatures[a], signatures[b])
-        found.append((rows[a].start + in_a, rows[b].start + in_b, correlation, z))
-        all_shared &= all(
-            len(set(own)) >= _NEARLY_ALL * len(profiles[s]) for own, s in ((in_a, a), (in_b, b))
-        )
-    first, second, correlation, z = map(np.concatenate, zip(*found, strict=True))
-    study, sample = collection["study"].values, collection["sample"].values
-    columns = study[first], sample[first], study[second], sample[second], correlation, z
-    pairs = result_table("duplicates", zip(*columns, strict=True))
-    if declared_same or all_shared or not len(pairs):
-        return Twins(collection, pairs, declared_same or all_shared)
-    patients = _merged(collection["group"].values, first, second)
-    return Twins(collection.assign_coords(group=("sample", patients)), pairs, False)
-
-
-@frozen(eq=False)
-class _Signatures:
     values: Array
     squares: Array
     varies: Array
 
     @classmethod
-    def of(cls, profile: Array) -> _Signatures:
+    def of(cls, profile: Array) -> "Signatures":
         z = standardized(profile)
         varies = z.any(axis=0) & (len(z) >= _FEWEST_SAMPLES)
         if varies.any():
@@ -78,28 +61,71 @@ class _Signatures:
             z = whiten @ z if is_wide else z @ whiten
         return cls(z, z * z, np.asarray(varies, np.float32))
 
+    def correlate(self, other: "Signatures") -> Array | None:
+        """Each sample with each of another study's. None if they share too few genes."""
+        if self.varies @ other.varies < _FEWEST_SHARED_GENES:
+            return None
+        lengths = np.sqrt(np.outer(self.squares @ other.varies, other.squares @ self.varies))
+        return np.asarray(self.values @ other.values.T / np.maximum(lengths, 1e-12))
 
-def _match(a: _Signatures, b: _Signatures) -> tuple[Array, Array, Array, Array]:
-    """Positions in both studies, correlation and z-score of each pair of twins."""
-    if a.varies @ b.varies < _FEWEST_SHARED_GENES:
-        return np.arange(0), np.arange(0), np.zeros(0), np.zeros(0)
-    lengths = np.sqrt(np.outer(a.squares @ b.varies, b.squares @ a.varies))
-    correlation = a.values @ b.values.T / np.maximum(lengths, 1e-12)
-    spread = robust_spread(correlation.flat[evenly(correlation.size, _PAIRS_TO_JUDGE_SPREAD)])[1]
-    is_twin = correlation >= min(max(least, least_z * spread) for least, least_z in _TWIN_RULES)
+
+def twins_between(correlation: Array | None) -> Pairs:
+    if correlation is None:
+        return _NO_PAIRS
+    spread = _spread(correlation)
+    is_twin = correlation >= min(max(least, least_z * spread) for least, least_z in _SURE_TWINS)
+    is_likely = correlation >= max(_LIKELY_TWINS[0], _LIKELY_TWINS[1] * spread)
+    if is_twin.any() or is_likely.sum() >= _FEWEST_LIKELY:
+        is_twin |= is_likely
     best = correlation.argmax(axis=1)
     mutual = np.flatnonzero(correlation.argmax(axis=0)[best] == np.arange(len(best)))
-    clear = mutual[correlation[mutual, best[mutual]] >= max(_Z_IN_AN_OVERLAP * spread, _TWIN_RULES[0][0])]
+    clear = mutual[correlation[mutual, best[mutual]] >= max(_Z_IN_AN_OVERLAP * spread, _LIKELY_TWINS[0])]
     if len(clear) >= max(min(correlation.shape) / 2, _FEWEST_SAMPLES):
         is_twin[clear, best[clear]] = True
-    in_a, in_b = np.nonzero(is_twin)
-    return in_a, in_b, correlation[is_twin].astype(float), correlation[is_twin].astype(float) / spread
+    first, second = np.nonzero(is_twin)
+    return first, second, correlation[is_twin].astype(float), correlation[is_twin].astype(float) / spread
 
 
-def _merged(group: Array, first: Array, second: Array) -> Array:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+def are_alike(correlation: Array | None, first: Array, second: Array) -> bool:
+    """Whether these pairs, taken together, are more alike than a sample and its partner's neighbours.
 
-    size = group.max() + 1
-    links = coo_array((np.ones(len(first)), (group[first], group[second])), shape=(size, size))
-    return np.asarray(connected_components(links, directed=False)[1][group], np.intp)
+    Two labs that number their controls first have like samples at like numbers, and so have the neighbours.
+    """
+    if correlation is None:
+        return False
+    shifted = (correlation[first, (second + by) % correlation.shape[1]].mean() for by in _NEIGHBOURS_IN_ORDER)
+    excess = correlation[first, second].mean() - max(0, *shifted)
+    return bool(excess * np.sqrt(len(first)) > _Z_OF_SHARED_IDS * _spread(correlation))
+
+
+def twins_within(profile: Array) -> Pairs:
+    z = standardized(profile)
+    z = z[:, z.any(axis=0)]
+    if len(z) < _FEWEST_SAMPLES_FOR_REPEATS or z.shape[1] < _FEWEST_SHARED_GENES:
+        return _NO_PAIRS
+    unit = unit_rows(z)
+    correlation = (unit @ unit.T).astype(float)
+    partial = _partial_correlations(correlation)
+    usual, spread = robust_spread(partial[np.triu_indices(len(z), 1)])
+    is_far_out = (partial > usual + _Z_OF_A_REPEAT * spread) & (correlation > _LEAST_CORRELATION_OF_REPEATS)
+    is_twin = (is_far_out & (partial > _SURE_REPEAT)) | (correlation > _SAME_VALUES)
+    # Alone, three arrays of a patient look like a rare subtype. A design with repeats shows in most samples.
+    if is_far_out.any(axis=1).mean() > _SHARE_WITH_REPEATS:
+        is_twin |= is_far_out & (partial > _SHARE_OF_USUAL_REPEAT * np.median(partial.max(axis=1)))
+    is_twin &= is_twin.sum(axis=1) <= max(_MOST_SHARE_OF_ONE_PATIENT * len(z), 2)
+    first, second = np.nonzero(np.triu(is_twin & is_twin.T, 1))
+    return first, second, partial[first, second], (partial[first, second] - usual) / spread
+
+
+def _partial_correlations(correlation: Array) -> Array:
+    """With 0 on the diagonal. A ridge steadies the inverse, and the direction lost by centring is taken out of it."""
+    variance = np.linalg.eigvalsh(correlation)
+    ridge = np.median(variance[variance > 1e-4 * variance[-1]]) / 2
+    precision = np.linalg.inv(correlation + ridge * np.eye(len(correlation)))
+    precision -= np.outer(precision.sum(axis=0), precision.sum(axis=0)) / precision.sum()
+    scale = np.sqrt(np.diag(precision))
+    return np.asarray(np.eye(len(scale)) - precision / np.outer(scale, scale))
+
+
+def _spread(correlation: Array) -> float:
+    return robust_spread(correlation.flat[evenly(correlation.size, _PAIRS_TO_JUDGE_SPREAD)])[1]

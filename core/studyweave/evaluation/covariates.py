@@ -28,9 +28,8 @@ def covariate_scores(
         return {}
     known, outcome = trained.inner.samples, trained.model.outcome
     n_known = known.sizes["sample"]
-    design, used = _design(
-        pd.concat(map(sample_sheet, (known, tested)), ignore_index=True), n_known, covariates
-    )
+    sheet = pd.concat(map(sample_sheet, (known, tested)), ignore_index=True)
+    design, used = _design(sheet, np.concatenate([known["study"], tested["study"]]), n_known, covariates)
     if not used:
         return {}
     inner = outcome.calls(trained.inner.scores[trained.inner_size], trained.model.decision)
@@ -56,12 +55,14 @@ def added_value(predictions: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
     return result_table("added_value", rows)
 
 
-def _design(sheet: pd.DataFrame, n_known: int, covariates: Sequence[str]) -> tuple[Array, list[str]]:
+def _design(
+    sheet: pd.DataFrame, study: Array, n_known: int, covariates: Sequence[str]
+) -> tuple[Array, list[str]]:
     """Standardized columns, and the covariates in them. The first rows train, and a gap takes their mean."""
     columns, used, is_known = [], [], np.arange(len(sheet)) < n_known
     for name in (name for name in covariates if name in sheet):
         n_recorded = (covariate_levels(sheet[name])[~is_known] != "").sum()
-        for _, variable in code_covariate(sheet[name], is_known).items():
+        for _, variable in code_covariate(sheet[name], is_known, study).items():
             # A study that codes the covariate its own way would make the panel seem to add to it.
             if variable[is_known].std() > 0 and variable[~is_known].count() > n_recorded / 2:
                 columns.append(((variable - variable[is_known].mean()) / variable[is_known].std()).fillna(0))

@@ -13,10 +13,14 @@ from attrs import frozen
 from studyweave.data.collection import Tables
 from studyweave.data.result_tables import result_table
 from studyweave.outcomes import Outcome
-from studyweave.stats.intervals import combine_limits
+from studyweave.stats.intervals import Estimate, Z, combine_limits, size_of_mean, wilson_limits
 
 LIMITS = ["value", "low", "high"]
 TEST = ["evaluator", "train", "test", "repeat"]
+# Each sample is tested by a fit on the others and helps to fit their tests, so a chance likeness of two samples counts
+# twice. That doubles the variance of the mean when there is no signal, as in any degenerate U-statistic (Hoeffding
+# 1948). With signal the doubling is about what the luck of the training samples adds.
+_VARIANCE_FACTOR_OF_REFITTING = 2.0
 
 
 @frozen(eq=False)
@@ -25,15 +29,18 @@ class Scores:
 
     table: pd.DataFrame
     outcome: Outcome
-    _influences: dict[int, tuple[Any, Any]]  # by row: each sample's influence on the value, and its patient
+    _estimates: dict[int, tuple[Estimate, Any]]  # by row, beside each sample's patient
+    _variance_factor: float
 
     @classmethod
-    def of(cls, tables: Tables, outcome: Outcome, prevalence: float | None = None) -> Scores:
-        """From `predictions`. A test in `skipped` has rows without values."""
-        rows, influences = list[dict[str, Any]](), {}
+    def of(
+        cls, tables: Tables, outcome: Outcome, prevalence: float | None = None, *, refitted: bool = True
+    ) -> Scores:
+        """From `predictions`, of folds if `refitted` and else of one model. A skipped test has empty rows."""
+        rows, estimates = list[dict[str, Any]](), {}
         for test, predictions in _tests(tables["predictions"]) if "predictions" in tables else ():
             for metric, found in outcome.measure(predictions, prevalence).items():
-                influences[len(rows)] = found.influence, predictions["patient"].to_numpy()
+                estimates[len(rows)] = found, predictions["patient"].to_numpy()
                 limits = {"value": found.value, "low": found.low, "high": found.high}
                 rows.append(test | limits | {"metric": metric, "n": found.n})
         made = {tuple(row[key] for key in TEST) for row in rows}
@@ -44,7 +51,8 @@ class Scores:
                 blank = test | {"n": 0, "setting": "", "chosen": True, "optimistic": False}
                 rows += [blank | {"metric": one.name} for one in outcome.metrics if not one.needs_prevalence]
         types = {"n_genes": "Int64", "value": float, "chosen": bool, "optimistic": bool}
-        return cls(result_table("validation", rows).astype(types), outcome, influences)
+        factor = _VARIANCE_FACTOR_OF_REFITTING if refitted else 1.0
+        return cls(result_table("validation", rows).astype(types), outcome, estimates, factor)
 
     def mean(self, evaluator: str, metric: str) -> Mean:
         """The mean over studies in an evaluator's tests of the chosen panel."""
@@ -55,13 +63,13 @@ class Scores:
         if metric == self.outcome.ranking_metrics[0]:
             stand_ins = tests.index[tests["metric"] == self.outcome.ranking_metrics[-1]]
             rows = rows.where(tests.loc[rows, "value"].notna(), stand_ins)
-        return Mean(tests.loc[rows].dropna(subset=LIMITS), self._influences)
+        return Mean(tests.loc[rows].dropna(subset=LIMITS), self._estimates, self._variance_factor)
 
     def summary(self) -> pd.DataFrame:
         """Each metric's mean over the tested studies. Its interval is for these studies, not for a new one."""
         rows = []
         for key, part in self.table[self.table["chosen"]].groupby(["evaluator", "metric"], sort=False):
-            mean = self.mean(*key) if part["value"].notna().any() else Mean(part[:0], {})
+            mean = self.mean(*key) if part["value"].notna().any() else Mean(part[:0], {}, 1.0)
             n_skipped, values = (part.groupby("test")["n_genes"].count() == 0).sum(), mean.by_study["value"]
             rows.append(
                 (*key, *mean.limits.values(), values.min(), len(values), n_skipped, part["optimistic"].any())
@@ -74,24 +82,54 @@ class Mean:
     """One metric over the tested studies, each with the same weight."""
 
     tests: pd.DataFrame
-    _influences: dict[int, tuple[Any, Any]]
+    _estimates: dict[int, tuple[Estimate, Any]]
+    variance_factor: float
 
     @cached_property
     def by_study(self) -> pd.DataFrame:
         # Repeats and other training sets test the same patients again, so they add no independent evidence.
-        return self.tests.groupby("test")[LIMITS].mean()
+        sizes = np.array([self._estimates[row][0].size for row in self.tests.index], float)
+        return self.tests.assign(size=sizes).groupby("test")[[*LIMITS, "size"]].mean()
 
     @cached_property
     def limits(self) -> dict[str, float]:
-        combined = combine_limits(*self.by_study.to_numpy(float).T) if len(self.tests) else (np.nan,) * 3
-        return dict(zip(LIMITS, combined, strict=True))
+        return self.limits_at(Z)
+
+    def limits_at(self, z: float) -> dict[str, float]:
+        """Wilson's limits at the effective number of patients, for this normal quantile."""
+        if self.tests.empty:
+            return dict.fromkeys(LIMITS, np.nan)
+        value, low, high = combine_limits(*self.by_study[LIMITS].to_numpy(float).T)
+        z *= np.sqrt(self.variance_factor * self._overlap)
+        if self.by_study["size"].isna().any():  # a predictive value is no share of the tested patients
+            low, high = np.clip(value + (np.array([low, high]) - value) * z / Z, 0, 1)
+        elif len(self.by_study) > 1 or z != Z:
+            low, high = wilson_limits(value, size_of_mean(self.by_study["size"].to_numpy()), z)
+        return {"value": value, "low": low, "high": high}
 
     @cached_property
     def influence(self) -> pd.Series:
         """Each patient's first-order share in the error of the mean."""
-        weights = 1 / self.tests.groupby("test")["value"].transform("size") / self.tests["test"].nunique()
-        parts = [pd.Series(*self._influences[row]) * weight for row, weight in weights.items()]
-        return pd.concat(parts).groupby(level=0).sum()
+        return self._influences.groupby(level=1).sum()
+
+    @cached_property
+    def _influences(self) -> pd.Series:
+        """The same by study and patient."""
+        n_tests = self.tests.groupby("test")["value"].transform("size") * self.tests["test"].nunique()
+        estimates = (self._estimates[row] for row in n_tests.index)
+        parts = [
+            pd.Series(one.influence / n, patient)
+            for (one, patient), n in zip(estimates, n_tests, strict=True)
+        ]
+        return pd.concat(parts, keys=list(self.tests["test"])).groupby(level=[0, 1]).sum()
+
+    @cached_property
+    def _overlap(self) -> float:
+        """The factor on the variance that comes from patients who are tested in several studies."""
+        patients = [np.unique(self._estimates[row][1]) for row in self.tests.drop_duplicates("test").index]
+        if len(np.unique(np.concatenate(patients))) == sum(map(len, patients)):
+            return 1.0
+        return max(float(np.square(self.influence).sum() / (np.square(self._influences).sum() or 1)), 1.0)
 
 
 def _tests(predictions: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:

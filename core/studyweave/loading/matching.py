@@ -44,10 +44,11 @@ def match_rows(ids: Sequence[str], table: pd.DataFrame, source: object) -> Match
 
     best = max([first, *others], key=fit_of)
     rivals = [match.heading for match in others if fit_of(match) == fit_of(best) and match.ids != best.ids]
-    if best is not first and rivals:
+    if rivals:
+        columns = name_some([best.heading or "the unnamed first one", *rivals])
         raise StudyweaveError(
-            f"{source}: the matrix's ids fit several columns: {name_some([best.heading, *rivals])}. "
-            "Move the right one to the front."
+            f"{source}: the matrix's ids fit several columns: {columns}. "
+            "Move the right one to the front, and head it 'sample' or 'id'."
         )
     return best
 

@@ -24,6 +24,16 @@ _CLINICAL_HEADINGS = frozenset(
 _CLINICAL_WORDS = re.compile(
     r"(?i)^(os|pfs|dfs|rfs|dss|time|survival)[ _.](time|event|status|days|months|years)$"
 )
+_MEASURES = (
+    "score|percent|percentage|pct|fraction|purity|ploidy|necrosis|cellularity|content|count|counts|index|size|weight"
+    "|height|level|dose|days|weeks|months|years|age|stage|grade|status|response|smoking|smoker|packyears|gleason|bmi|rin"
+)
+# No gene's symbol holds such a word, or is two plain words. Control probes may be, and they end in _at or _st.
+_WORDY = re.compile(
+    rf"(?m)^(?!.*_[as]t$)(?:(?:.*[ _.(])?(?i:{_MEASURES})(?:[ _.)].*)?|.*[a-z](?=[A-Z])(?i:{_MEASURES})"
+    r"|[A-Z]?[a-z]{3,}[ _.][A-Za-z][a-z]{2,}(?:[ _.].*)?|[A-Z]?[a-z]{10,})$"
+)
+_MOST_SHARE_OF_WORDY_IDS = 0.2
 
 
 def orient(
@@ -102,6 +112,9 @@ def _lift_annotations(
     starts = {heading[:2] for heading in headings}.union(words("os pf df rf ds su"))
     suspects = [name for name in ids if name[:2].lower() in starts or not name[:2].isalnum()]
     found = [name for name in suspects if plain(name) in headings or is_clinical(name)]
+    # Where most ids are words, the features are no genes, and a word shows nothing.
+    if len(wordy := _WORDY.findall("\n".join(ids))) <= _MOST_SHARE_OF_WORDY_IDS * len(ids):
+        found += wordy
     found = [name for name in found if name not in known_genes]
     if not found:
         return reading

@@ -20,7 +20,7 @@ T = TypeVar("T")
 TimeUnit: TypeAlias = Literal["days", "weeks", "months", "years"]
 
 _LONGEST_FILE = 2**23
-_LIST_KEYS = ("samples", "classes", "covariates", "one_of", "none_of", "keep")
+_LIST_KEYS = ("time", "samples", "classes", "covariates", "one_of", "none_of", "keep")
 OUTCOME_KEYS = [key for kind in Outcome.kinds.values() for key in kind.columns]
 
 
@@ -44,7 +44,7 @@ class _SharedKeys:
     """Keys that may stand at the top, or in a study to override."""
 
     label: str | None = None
-    time: str | None = None
+    time: tuple[str, ...] = ()
     event: str | None = None
     group: str | None = None
     replicates: str | None = None
@@ -54,7 +54,7 @@ class _SharedKeys:
     scale: InputScale | None = None
     time_unit: TimeUnit | None = None
     class_map: dict[str, str] = Factory(dict)
-    event_map: dict[str, Literal[0, 1]] = Factory(dict)
+    event_map: dict[str, Literal[0, 1, "missing"]] = Factory(dict)
     keep: tuple[Filter, ...] = ()
 
 
@@ -66,9 +66,12 @@ class StudySpec(_SharedKeys):
     samples_in: Literal["rows", "columns"] | None = None
 
     @property
-    def headings(self) -> dict[str, str]:
-        """The sample column that each of the outcome's keys names."""
-        return {key: heading for key in OUTCOME_KEYS if (heading := getattr(self, key))}
+    def headings(self) -> dict[str, tuple[str, ...]]:
+        """The sample columns that each of the outcome's keys names."""
+        named = {key: getattr(self, key) for key in OUTCOME_KEYS}
+        return {
+            key: (own,) if isinstance(own, str) else own for key, own in named.items() if own and any(own)
+        }
 
     @property
     def outcome(self) -> type[Outcome]:
@@ -133,8 +136,10 @@ def _study(top: CollectionSpec, table: dict[str, Any], where: str) -> StudySpec:
         "keep": top.keep + own.keep,
         "gene": own.gene,
     }
-    # An empty text switches off a key that stands at the top.
-    shared |= {key: None for key, value in shared.items() if value == ""}
+    # An empty text switches off a key that stands at the top. For `group` it also ends the search for patients.
+    shared |= {
+        key: None for key, value in shared.items() if value in ("", ("",)) and key not in ("group", "samples")
+    }
     study = evolve(own, **shared)
     expression = study.expression or (study.name if is_accession(study.name) else "")
     if not expression:

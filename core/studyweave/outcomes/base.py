@@ -57,6 +57,8 @@ class Outcome:
     ----------
     classes : tuple of str
         The classes, reference first. Other outcomes have none.
+    has_reference : bool
+        Whether the first class is known to be the control, so that the others count as disease.
 
     Examples
     --------
@@ -68,6 +70,7 @@ class Outcome:
     """
 
     classes: tuple[str, ...] = ()
+    has_reference: bool = True
 
     kinds: ClassVar[dict[str, type["Outcome"]]] = {}  # the subclasses, by name
     name: ClassVar[str] = "none"
@@ -84,13 +87,17 @@ class Outcome:
     @staticmethod
     def of(collection: Collection) -> "Outcome":
         """The outcome that these samples have."""
-        return Outcome.named(Outcome.given(collection.variables).name, class_names(collection))
+        name, has_reference = (
+            Outcome.given(collection.variables).name,
+            collection.attrs.get("has_reference", True),
+        )
+        return Outcome.named(name, class_names(collection), has_reference)
 
     @staticmethod
-    def named(name: str, classes: Sequence[str] = ()) -> "Outcome":
+    def named(name: str, classes: Sequence[str] = (), has_reference: bool = True) -> "Outcome":
         """The outcome of this name."""
         kind = Outcome.kinds.get(name, Outcome)
-        return kind(tuple(classes) if "label" in kind.columns else ())
+        return kind(tuple(classes) if "label" in kind.columns else (), has_reference)
 
     @staticmethod
     def given(columns: Container[Any]) -> type["Outcome"]:
@@ -146,6 +153,12 @@ class Outcome:
         """The loss at each inverse temperature, in each held-out study or fold."""
         raise NotImplementedError
 
+    def check_has_disease(self) -> None:
+        """Refuse a minimum sensitivity or a prevalence, unless some samples are known to count as disease."""
+        raise StudyweaveError(
+            f"A minimum sensitivity or a prevalence applies to classes, not to {self.name}."
+        )
+
     def threshold(self, samples: Collection, raw: Array, decision: Decision, sensitivity: float) -> float:
         """The threshold that reaches this sensitivity in held-out samples. Only classes have one."""
         raise NotImplementedError
@@ -183,6 +196,10 @@ class Outcome:
     def chance(self, predictions: pd.DataFrame) -> float:
         """The most that guessing scores by the main metric in one tested study."""
         return 0.5
+
+    def has_lopsided_calls(self, predictions: pd.DataFrame) -> bool:
+        """Whether one tested study's calls lean so far to one side that its threshold must be off."""
+        return False
 
     def linear_score(self, calls: pd.DataFrame) -> Array:
         """One number for each sample, on the scale of a regression."""

@@ -1,4 +1,4 @@
-"""Two or more classes. The first is the reference, and all the others count as disease."""
+"""Two or more classes. If the first is the reference, all the others count as disease."""
 
 from collections.abc import Callable, Iterator
 from typing import ClassVar
@@ -63,6 +63,12 @@ class Classes(Outcome):
                 f"No study has {name_some(isolated)} beside another class, so class is confounded with study: "
                 "a difference between labs would pass for a marker."
             )
+        elif len(lone := counts.columns[(counts > 0).sum() == 1]):
+            places = name_some(f"{name} only in {counts[name].idxmax()}" for name in lone)
+            findings.on("confounding").serious(
+                f"Class is confounded with study: {places}. Markers of such a class may be those of its lab, and "
+                "no other study can test them."
+            )
         elif cramers_v > _STRONG_ASSOCIATION:
             findings.on("confounding").serious(
                 f"Class is largely confounded with study (Cramér's V {cramers_v:.2f}). Lab effects can mimic markers."
@@ -86,6 +92,14 @@ class Classes(Outcome):
         self, samples: Collection, raw: Array, unit: Array, inverse_temperatures: Array
     ) -> Array:
         return class_log_losses(raw, class_codes(samples), unit, inverse_temperatures)
+
+    def check_has_disease(self) -> None:
+        if not self.has_reference:
+            raise StudyweaveError(
+                "A minimum sensitivity or a prevalence needs to know the reference class, and the names "
+                f"{name_some(self.classes)} do not show which is the control. List them under `classes` in the "
+                "collection file with the reference first, or give the estimator a `reference`."
+            )
 
     def threshold(self, samples: Collection, raw: Array, decision: Decision, sensitivity: float) -> float:
         """The probability that a further case reaches with the chance `sensitivity`, by the conformal rank."""
@@ -115,11 +129,12 @@ class Classes(Outcome):
     @property
     def metrics(self) -> tuple[Metric, ...]:
         chance = 1 / len(self.classes)
+        rates = [Metric(name, name) for name in ("sensitivity", "specificity")]
+        recalls = [Metric(f"recall_{name}", f"recall of {name}") for name in self.classes]
         return (
             Metric("accuracy", "accuracy", error_words="Error"),
             Metric("balanced_accuracy", "balanced accuracy", chance=chance, error_words="Balanced error"),
-            Metric("sensitivity", "sensitivity"),
-            Metric("specificity", "specificity"),
+            *(rates if self.has_reference else recalls),
             Metric("auc", "AUC", ".2f", chance=0.5),
             Metric("ppv", "PPV", needs_prevalence=True),
             Metric("npv", "NPV", needs_prevalence=True),
@@ -127,7 +142,12 @@ class Classes(Outcome):
 
     @property
     def side_metrics(self) -> tuple[str, ...]:
-        return ("sensitivity", "specificity", "auc") if len(self.classes) == 2 else ("auc",)
+        rates = (
+            ["sensitivity", "specificity"]
+            if self.has_reference
+            else [f"recall_{name}" for name in self.classes]
+        )
+        return (*rates, "auc") if len(self.classes) == 2 else ("auc",)
 
     def probabilities(self, calls: pd.DataFrame) -> Array:
         return np.column_stack([calls[probability_column(name)].to_numpy(float) for name in self.classes])
@@ -137,12 +157,22 @@ class Classes(Outcome):
             pd.Index(self.classes).get_indexer(predictions[name]) for name in ("truth", "predicted")
         )
         patient = predictions["patient"].to_numpy()
-        return class_metrics(
+        found = class_metrics(
             truth, called, self.probabilities(predictions), self.classes, patient, prevalence
         )
+        if self.has_reference:
+            return found
+        rates = found.pop("specificity"), found.pop("sensitivity")
+        if len(self.classes) > 2:
+            return found
+        return found | {f"recall_{name}": rate for name, rate in zip(self.classes, rates, strict=False)}
 
     def chance(self, predictions: pd.DataFrame) -> float:
         return 1 / max(int(predictions["truth"].nunique()), 2)
+
+    def has_lopsided_calls(self, predictions: pd.DataFrame) -> bool:
+        recalls = (predictions["predicted"] == predictions["truth"]).groupby(predictions["truth"]).mean()
+        return bool(recalls.min() < 0.5 <= recalls.max())
 
     def linear_score(self, calls: pd.DataFrame) -> Array:
         disease = np.clip(_disease(self.probabilities(calls)), 1 - _SUREST, _SUREST)
@@ -170,6 +200,8 @@ class Classes(Outcome):
         first, *others = (f"{name} (n = {totals[name]:,})" for name in self.classes)
         if not others:
             return f"All were {first}."
+        if not self.has_reference:
+            return f"The classes were {', '.join([first, *others])}, and none was a reference."
         return f"The reference class was {first}, against {', '.join(others)}."
 
 

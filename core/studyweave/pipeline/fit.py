@@ -5,18 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from attrs import evolve, frozen
 
 from studyweave.data.collection import Array, Collection, gene_names
+from studyweave.data.digests import fingerprint
 from studyweave.errors import NoPanelError, UnsuitableDataError, name_some
 from studyweave.findings import Findings
 from studyweave.outcomes import Outcome
-from studyweave.pipeline.feeding import feed_training
+from studyweave.pipeline.feeding import feed_training, rescale
 from studyweave.pipeline.model import Model, apply_predictor
+from studyweave.pipeline.patients import by_patient, has_repeats
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage
 from studyweave.pipeline.steps import Fitted, call_step, fit_step, transform_training
 from studyweave.plugin.contracts import Context, Selection, Selector, Transform
+
+_OF_A_TEST = ("p_value", "fdr", "p_test", "z")
 
 
 def candidate_genes(training: Collection, accepts_gaps: bool, tested: Collection | None = None) -> Array:
@@ -49,7 +54,34 @@ def fit_transforms(
 
 
 def select(selector: Selector, offered: Stage, context: Context, all_genes: Stage) -> Selection:
+    if selector.tests_on != "samples" and has_repeats(offered.frame):
+        return _select_by_patient(selector, offered, context, all_genes)
     return call_step(selector, selector.select, feed_training(selector, offered)[0], context, all_genes)
+
+
+def with_valid_p_values(
+    selector: Selector, selection: Selection, offered: Stage, context: Context
+) -> pd.DataFrame:
+    """The selection's table, with p-values that count patients. Folds never show theirs, so they skip this."""
+    genes = selection.genes
+    if selector.tests_on != "samples" or "p_value" not in genes or not has_repeats(offered.frame):
+        return genes
+    columns = [name for name in _OF_A_TEST if name in genes]
+    try:
+        valid = _select_by_patient(selector, offered, evolve(context, findings=Findings()), offered).genes
+    except UnsuitableDataError:
+        return genes.assign(**dict.fromkeys(columns, np.nan))
+    return genes.assign(**{name: genes["gene"].map(valid.set_index("gene")[name]) for name in columns})
+
+
+def _select_by_patient(selector: Selector, offered: Stage, context: Context, all_genes: Stage) -> Selection:
+    patients = by_patient(rescale(all_genes, selector.scale).collection(), selector.tests_on == "pairs")
+    Outcome.of(patients).check_training(patients)
+    whole = Stage.of(
+        patients, fingerprint(all_genes.token, selector.scale, selector.tests_on), all_genes.cache
+    )
+    fed = feed_training(selector, whole.take_genes(gene_names(offered.frame)))[0]
+    return call_step(selector, selector.select, fed, context, whole)
 
 
 @frozen(eq=False)
@@ -88,6 +120,12 @@ class Ranking:
         """The largest panel that this ranking can give."""
         eligible = self.selection.eligible
         return len(self.selection.genes) if eligible is None else eligible
+
+    def gene_table(self) -> pd.DataFrame:
+        """The table of the selection, as it is shown to users."""
+        genes = self._prepared.frame.indexes["gene"]
+        offered = self._prepared.take_genes(genes[genes.isin(self.selection.genes["gene"])])
+        return with_valid_p_values(self.recipe.selector, self.selection, offered, self._context)
 
     def top(self, size: int) -> list[str]:
         """The best genes, up to this many."""

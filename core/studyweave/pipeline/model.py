@@ -9,8 +9,7 @@ import pandas as pd
 import xarray as xr
 from attrs import field, frozen
 
-from studyweave.data.collection import Array, Collection, matrix
-from studyweave.data.scale import LAST_PCR_CYCLE
+from studyweave.data.collection import Array, Collection
 from studyweave.errors import UnsuitableDataError, name_some
 from studyweave.outcomes import Decision, Outcome
 from studyweave.pipeline.feeding import feed_new
@@ -23,22 +22,14 @@ _ENOUGH_BACKGROUND_GENES = 300
 # Half of the squared distance between the classes. It takes an AUC of 0.95 to 0.88.
 _LEAST_SEPARATION_KEPT = 0.5**0.5
 _MOST_PLATE_GENES = 96
-_FAILED_SHARE_OF_WELLS = 0.8
 
 
 @frozen(eq=False)
 class Scored:
     """What a model makes of new samples."""
 
-    guesses: pd.DataFrame  # a result for every sample, even one that gave the model nothing to go on
-    is_called: Array  # false where the result would be the training average rather than the sample's own
-    n_gaps: Array  # the panel genes without a value
+    guesses: pd.DataFrame  # a result for every sample; `diagnostics.novelty` says which deserve a call
     panel: Collection  # the samples as the predictor read them
-
-    @property
-    def calls(self) -> pd.DataFrame:
-        """The results, empty where there can be no call."""
-        return self.guesses if self.is_called.all() else self.guesses.where(pd.Series(self.is_called), axis=0)
 
 
 @frozen(eq=False)
@@ -141,21 +132,17 @@ class Model:
         return score_samples([self], Stage.of(new))[0]
 
     def predict(self, values: pd.DataFrame, scales: Array) -> pd.DataFrame:
-        """The calls for one study's samples by genes, indexed like `values`."""
-        return self.score(self.lay_out(values, scales)).calls.set_axis(values.index)
+        """The results for one study's samples by genes, indexed like `values`."""
+        return self.score(self.lay_out(values, scales)).guesses.set_axis(values.index)
 
 
 def score_samples(models: Sequence[Model], new: Stage, jobs: int = 1) -> list[Scored]:
     """Score new samples with models that share their transforms."""
     transformed, scored = transform_new(models[0].transforms, new, jobs), []
     for model in models:
-        panel, as_read = read_panel(model, transformed), matrix(new.take_genes(model.panel).collection())
+        panel = read_panel(model, transformed)
         guesses = model.outcome.calls(apply_predictor(model.predictor, panel, model.outcome), model.decision)
-        n_gaps = np.isnan(as_read).sum(axis=1)
-        is_called = n_gaps <= len(model.panel) / 2
-        if not model.reads_array:
-            is_called &= ~_is_failed_plate(as_read)
-        scored.append(Scored(guesses, is_called, n_gaps, panel.collection()))
+        scored.append(Scored(guesses, panel.collection()))
     return scored
 
 
@@ -180,13 +167,3 @@ def apply_predictor(predictor: Fitted[Predictor], panel: Stage, outcome: Outcome
     if scores.shape != expected or not np.isfinite(scores).all():
         raise TypeError(f"{step.name}.apply must return finite values of shape {expected}")
     return scores
-
-
-def _is_failed_plate(panel: Array) -> Array:
-    """Whether nearly all of a sample's panel is missing or sits at the limit of detection."""
-    lowest = np.fmin.reduce(panel, axis=1)
-    at_limit = (panel == lowest[:, None]).sum(axis=1)
-    # Two equal values may be chance, unless they are undetermined wells.
-    is_floor = (at_limit > 2) | ((at_limit > 1) & (lowest <= -LAST_PCR_CYCLE))
-    n_failed = at_limit + np.isnan(panel).sum(axis=1)
-    return np.asarray(is_floor & (n_failed >= _FAILED_SHARE_OF_WELLS * panel.shape[1]))

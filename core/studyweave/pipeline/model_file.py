@@ -46,6 +46,7 @@ def write_model(model: Model, path: Path) -> None:
         "panel": model.panel,
         "outcome": model.outcome.name,
         "classes": model.classes,
+        "has_reference": model.outcome.has_reference,
         "decision": decision,
         "about": model.about,
     }
@@ -175,7 +176,7 @@ def _assemble(description: dict[str, Any], states: dict[str, State], path: Path)
         tuple(steps[:-1]),
         tuple(description["panel"]),
         steps[-1],
-        outcome(tuple(classes)),
+        outcome(tuple(classes), description.get("has_reference", True)),
         Decision(**decision | {"prior": tuple(decision["prior"])}),
         description["about"],
         {name.removeprefix("extra_"): state for name, state in states.items() if name.startswith("extra_")},

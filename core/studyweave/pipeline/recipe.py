@@ -10,7 +10,6 @@ from attrs.validators import ge, gt, le, lt
 
 from studyweave.errors import StudyweaveError, suggest
 from studyweave.outcomes import Outcome
-from studyweave.outcomes.classes import Classes
 from studyweave.plugin.contracts import Method, Need, Predictor, Selector, Step, Transform, strongest_need
 from studyweave.plugin.options import configure, option, options_of
 from studyweave.plugin.registry import read_recipe_file, registry
@@ -145,8 +144,8 @@ def check_outcome(methods: Sequence[Method], outcome: str) -> None:
 def check_recipe(recipe: Recipe, outcome: str) -> None:
     check_outcome(recipe.steps, outcome)
     rules, predictor = recipe.rules, recipe.predictor
-    if outcome != Classes.name and (rules.min_sensitivity or rules.prevalence):
-        raise StudyweaveError(f"A minimum sensitivity or a prevalence applies to classes, not to {outcome}.")
+    if rules.min_sensitivity or rules.prevalence:
+        Outcome.named(outcome).check_has_disease()
     if (rules.genes or rules.max_genes or predictor.min_genes) < predictor.min_genes:
         raise StudyweaveError(f"The predictor {predictor.name} needs at least {predictor.min_genes} genes.")
 

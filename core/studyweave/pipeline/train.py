@@ -5,6 +5,7 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from studyweave.errors import UnsuitableDataError
+from studyweave.outcomes import Outcome
 from studyweave.pipeline.fit import Ranking, rank
 from studyweave.pipeline.inner_folds import InnerScores, score_inner_folds
 from studyweave.pipeline.model import Model
@@ -29,6 +30,8 @@ class Trained:
 def train(recipe: Recipe, training: Stage, context: Context, *, with_inner_scores: bool = False) -> Trained:
     """Every choice is made from `training` alone."""
     rules = recipe.rules
+    if rules.min_sensitivity or rules.prevalence:
+        Outcome.of(training.frame).check_has_disease()
     context = evolve(context, panel_size=rules.genes or rules.max_genes)
     ranking = rank(recipe, training, context)
     sizes = _sizes(ranking, context)

@@ -4,11 +4,19 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
+from attrs import evolve
 
 from studyweave.data.collection import Array, Collection, matrix
 from studyweave.errors import UnsuitableDataError
 from studyweave.pipeline.feeding import fill_gaps, rescale
-from studyweave.pipeline.fit import Ranking, candidate_genes, fit_transforms, rank, select
+from studyweave.pipeline.fit import (
+    Ranking,
+    candidate_genes,
+    fit_transforms,
+    rank,
+    select,
+    with_valid_p_values,
+)
 from studyweave.pipeline.folds import Fold, training_rows
 from studyweave.pipeline.model import Model, Scored, score_samples, transform_new
 from studyweave.pipeline.recipe import Recipe
@@ -48,7 +56,8 @@ class Workspace:
 
     def select(self, selector: Selector, context: Context) -> Selection:
         """Run a selector on all the samples as they are."""
-        return select(selector, self._stage, context, self._stage)
+        selection = select(selector, self._stage, context, self._stage)
+        return evolve(selection, genes=with_valid_p_values(selector, selection, self._stage, context))
 
     def merge(self, transforms: Sequence[Transform], context: Context, keep_gaps: bool) -> Collection:
         """All the samples after these transforms, on one scale. Without gaps, only the shared genes are kept."""

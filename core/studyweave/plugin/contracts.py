@@ -326,6 +326,13 @@ def rank_genes(training: Collection, score: Array, **columns: Array) -> pd.DataF
 class Selector(Step):
     """A step that ranks genes.
 
+    Attributes
+    ----------
+    tests_on : {"samples", "patients", "pairs"}
+        What it is given where patients repeat: all the samples, one for each patient, or one for each class of a
+        patient, with the pairs marked by `group`. A `p_value` from all samples would be too small, so that column
+        and `fdr` are then taken from a second selection, on one sample for each patient.
+
     Examples
     --------
     >>> from attrs import frozen
@@ -339,6 +346,7 @@ class Selector(Step):
     """
 
     kind = "selector"
+    tests_on: ClassVar[Literal["samples", "patients", "pairs"]] = "samples"
 
     def select(self, training: Collection, context: Context) -> Selection:
         """Rank all the genes of the training samples."""

@@ -64,7 +64,7 @@ def _of_compare(results: Results) -> Iterator[Iterable[str]]:
     yield [views.capital(step) for step in steps]
     ranking = (
         f"Pipelines were ranked by their mean {results.metric.words}, and compared by "
-        "differences paired on the same patients."
+        "differences paired on the same patients, with Bonferroni's correction."
     )
     if results.about.get("nested"):
         ranking += (
@@ -144,7 +144,9 @@ def _validation(results: Results) -> Iterator[str]:
 def _statistics(results: Results) -> Iterator[str]:
     yield results.outcome.statistics_text
     if len(results.about["samples"]) > 1:
-        yield "Means weight the studies equally, and combine their limits by the MOVER method."
+        yield "Means weight the studies equally."
+    if results.command != "validate":
+        yield "The variance of the overall result was doubled, since the folds share training samples."
     if "risk_groups" in results.tables:
         yield "Risk groups were compared by the log-rank test."
     if "added_value" in results.tables:

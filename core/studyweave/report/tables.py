@@ -1,6 +1,7 @@
 """The report's tables. Each is a view of a result table, and names the file that has it whole."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -101,7 +102,12 @@ def panel(results: Results) -> Table:
     if effects is not None and effects["contrast"].nunique() == 1:
         signs = effects.assign(up=effects["effect"] > 0, down=effects["effect"] < 0)
         counts = signs.groupby("gene")[["up", "down"]].sum().reindex(rows["gene"])
-        columns["Direction"] = list(map(_direction, counts["up"], counts["down"]))
+        senses = (
+            ("up", "down")
+            if results.outcome.has_reference
+            else [f"higher in {name}," for name in results.outcome.classes[::-1]]
+        )
+        columns["Direction"] = list(map(partial(_direction, senses), counts["up"], counts["down"]))
         sense = effects["contrast"].iloc[0] if results.outcome.classes else "higher against lower risk"
         notes.append(f"Direction counts the studies, for {sense}.")
     if "gene_sets" in results.tables:
@@ -111,10 +117,10 @@ def panel(results: Results) -> Table:
     return make_table("The panel", columns, " ".join(notes), text=["Direction", "Gene sets"])
 
 
-def _direction(up: int, down: int) -> str:
+def _direction(senses: Sequence[str], up: int, down: int) -> str:
     if up == down:
         return "mixed" if up else ABSENT
-    return f"{'up' if up > down else 'down'} in {max(up, down)} of {up + down}"
+    return f"{senses[up < down]} in {max(up, down)} of {up + down}"
 
 
 def studies(results: Results) -> Table:

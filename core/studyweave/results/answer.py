@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from studyweave.errors import count_of, name_some
 from studyweave.evaluation.evaluator import Evaluator
+from studyweave.evaluation.verdicts import AT_CHANCE, TIED
 from studyweave.plugin.catalogue import NEED_WORDS
 from studyweave.results.results import Results
 
@@ -11,7 +14,7 @@ from studyweave.results.results import Results
 def answer(results: Results) -> list[str]:
     """A few sentences: what was found, and how it did."""
     write = {"run": _of_run, "validate": _of_validate, "inspect": _of_inspect, "compare": _of_compare}
-    return list(write[results.command](results))
+    return [*write[results.command](results), *results.headline_doubts]
 
 
 def _data(results: Results) -> str:
@@ -66,14 +69,23 @@ def _performance(results: Results) -> Iterator[str]:
     if row["n_skipped"]:
         text += f"; {count_of(row['n_skipped'], 'study', 'studies')} could not be tested"
     yield text + "."
+    if n_uncalled := len(results.tables.get("no_calls", ())):
+        yield f"That leaves out {count_of(n_uncalled, 'sample')} that got no call, of {_data(results)}."
     added = results.tables.get("added_value")
     if added is not None and len(added := added[added["evaluator"] == evaluator].dropna(subset="gain")):
-        words = results.outcome.metric(results.outcome.discrimination_metric).words
-        yield (
-            f"Added to the covariates, the panel changed the held-out {words} by "
-            f"{added['gain'].mean():+.2f} on average, a clear gain in {(added['low'] > 0).sum()} of "
-            f"{count_of(len(added), 'test')}."
-        )
+        yield from _added_value(added, results.outcome.metric(results.outcome.discrimination_metric).words)
+
+
+def _added_value(tests: pd.DataFrame, metric: str) -> Iterator[str]:
+    losses = tests.loc[tests["high"] < 0, "test"]
+    yield (
+        f"Added to the covariates, the panel changed the held-out {metric} by {tests['gain'].mean():+z.2f} on average, "
+        f"with a clear gain in {(tests['low'] > 0).sum()} of {count_of(len(tests), 'test')} and a clear loss in "
+        f"{f'{len(losses)} ({name_some(losses.unique())})' if len(losses) else 'none'}."
+    )
+    if len(below := tests[tests["with_panel"] < 0.5]):
+        listed = name_some(f"{row.with_panel:.2f} in {row.test}" for row in below.itertuples())
+        yield f"With the panel, that {metric} was under the 0.5 of guessing: {listed}."
 
 
 def _of_inspect(results: Results) -> Iterator[str]:
@@ -92,7 +104,13 @@ def _of_compare(results: Results) -> Iterator[str]:
     if ranked.empty:
         yield "None could be tested; the leaderboard gives the reasons."
         return
-    best, tied = ranked.iloc[0], ranked.loc[ranked["verdict"] == "cannot be told from the best", "pipeline"]
+    if ranked["verdict"].iloc[0] == AT_CHANCE:
+        yield (
+            f"Allowing for the number tried, no pipeline can be told from chance, so there is no winner. The highest "
+            f"mean {metric.words} was {metric.show(ranked['value'].iloc[0])}."
+        )
+        return
+    best, tied = ranked.iloc[0], ranked.loc[ranked["verdict"] == TIED, "pipeline"]
     yield (
         f"The best was {best['pipeline']}, with a mean {metric.words} of {metric.show(best['value'])} "
         f"(95% interval {metric.show_interval(best['low'], best['high'])})."

@@ -3,12 +3,13 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from studyweave.errors import StudyweaveError, name_some
@@ -17,6 +18,7 @@ from studyweave.errors import StudyweaveError, name_some
 LEDGER = ".studyweave-files.json"
 # `run` and `compare` repeat these checks, so they may replace the results.
 _SUPERSEDED = "inspect"
+_SCRATCH_PREFIX = ".studyweave-"
 _Ledger = dict[str, dict[str, str]]
 
 
@@ -58,8 +60,8 @@ def publish(folder: Path, command: str, *, clear_earlier: bool = True) -> Iterat
     check_writable(folder, command)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".studyweave-", dir=folder) as scratch:
-            staging = Path(scratch, "new")
+        with _scratch_in(folder) as scratch:
+            staging = scratch / "new"
             staging.mkdir()
             yield staging
             _swap_in(staging, folder, command, clear_earlier)
@@ -69,10 +71,48 @@ def publish(folder: Path, command: str, *, clear_earlier: bool = True) -> Iterat
         ) from error
 
 
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    """A temporary folder, locked while its command lives. Unlocked ones were left by a kill, and are cleared."""
+    with ExitStack() as stack:
+        with _locked(folder):
+            for left in filter(_is_scratch, folder.glob(f"{_SCRATCH_PREFIX}*")):
+                with _locked(left, wait=False) as is_abandoned:
+                    if is_abandoned:
+                        _clear(left, folder)
+            scratch = Path(
+                stack.enter_context(
+                    tempfile.TemporaryDirectory(
+                        prefix=_SCRATCH_PREFIX, dir=folder, ignore_cleanup_errors=True
+                    )
+                )
+            )
+            stack.enter_context(_locked(scratch))
+        yield scratch
+
+
+def _is_scratch(path: Path) -> bool:
+    is_named = re.fullmatch(rf"{re.escape(_SCRATCH_PREFIX)}\w{{8}}", path.name) is not None
+    with suppress(OSError):  # another command may have just removed its own
+        return is_named and not path.is_symlink() and {part.name for part in path.iterdir()} <= {"new", "old"}
+    return False
+
+
+def _clear(scratch: Path, folder: Path) -> None:
+    """A kill between two renames leaves an earlier result in `old` and nothing in its place, so that goes back."""
+    for path in filter(Path.is_file, (scratch / "old").rglob("*")):
+        if (scratch / "new" / LEDGER).exists() and not os.path.lexists(
+            place := folder / path.relative_to(scratch / "old")
+        ):
+            path.replace(place)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
 def _swap_in(staging: Path, folder: Path, command: str, clear_earlier: bool) -> None:
     files = [path.relative_to(staging).as_posix() for path in sorted(staging.rglob("*")) if path.is_file()]
     made = {name: {"command": command, "sha256": _digest(staging / name, sync=True)} for name in files}
-    with _taking_turns(folder):
+    # Commands that write to one folder at once would otherwise drop each other's ledger entries.
+    with _locked(folder):
         check_writable(folder, command, made)
         ledger = _read_ledger(folder)
         kept = {
@@ -108,20 +148,18 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
 
 
 @contextmanager
-def _taking_turns(folder: Path) -> Iterator[None]:
-    """Commands that write to one folder at once would otherwise drop each other's ledger entries."""
-    if os.name != "posix":
-        yield
-        return
-    import fcntl
+def _locked(folder: Path, wait: bool = True) -> Iterator[bool]:
+    """Whether the lock was taken. Windows and some network file systems have none."""
+    with ExitStack() as stack:
+        is_taken = False
+        with suppress(OSError, ImportError):
+            import fcntl
 
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_taken = True
+        yield is_taken
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from studyweave.pipeline.model import Model
 from studyweave.plugin.contracts import Method
 
 Command = Literal["run", "validate", "inspect", "compare"]
+_MOST_HEADLINE_DOUBTS = 3
 
 
 @frozen(eq=False, repr=False)
@@ -62,9 +63,16 @@ class Results:
         return list(table.loc[table["severity"].isin(severities), "text"])
 
     @property
+    def headline_doubts(self) -> list[str]:
+        """The serious findings that change what the headline means, and so stand beside it."""
+        table = self.tables["findings"]
+        is_central = table["topic"].isin(["verdict", "confounding"]) & (table["severity"] == "serious")
+        return list(table.loc[is_central, "text"].head(_MOST_HEADLINE_DOUBTS))
+
+    @property
     def outcome(self) -> Outcome:
         """What the studies' panel predicts."""
-        return Outcome.named(self.about["outcome"], self.about["classes"])
+        return Outcome.named(self.about["outcome"], self.about["classes"], self.about["has_reference"])
 
     @property
     def lead_evaluator(self) -> str | None:

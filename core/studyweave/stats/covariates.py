@@ -9,9 +9,13 @@ from studyweave.data.collection import Array
 from studyweave.tables.numbers import is_missing
 
 _SHARE_OF_NUMBERS = 0.8
+# Populations seldom differ this much, and units mostly do: a week has 7 days.
+_LEAST_RATIO_OF_UNITS = 6
 
 
-def code_covariate(cells: pd.Series, is_training: Array | None = None) -> pd.DataFrame:
+def code_covariate(
+    cells: pd.Series, is_training: Array | None = None, study: Array | None = None
+) -> pd.DataFrame:
     """Turn a sample column into the numeric columns of a regression.
 
     It is a number if at least four in five of its known cells are, with ``>89`` read as 89. Otherwise it is
@@ -23,6 +27,9 @@ def code_covariate(cells: pd.Series, is_training: Array | None = None) -> pd.Dat
         The column as text, under its name.
     is_training : array of bool, optional
         The cells that decide the coding. By default all do.
+    study : array, optional
+        Each cell's study. One whose numbers are in another unit, such as days for years, is brought to the
+        others' by the ratio of their medians.
 
     Returns
     -------
@@ -42,10 +49,20 @@ def code_covariate(cells: pd.Series, is_training: Array | None = None) -> pd.Dat
     numbers = pd.to_numeric(text.str.strip("<>=\u2264\u2265+ ").str.replace(",", "."), errors="coerce")
     numbers = numbers.astype(float).replace([np.inf, -np.inf], np.nan)
     if numbers[known.index].count() >= _SHARE_OF_NUMBERS * len(known):
-        return numbers.to_frame()
+        return (numbers if study is None else numbers / _units(numbers, study, known.index)).to_frame()
     levels = sorted(set(known))
     indicators = {level: (text == level).astype(float).where(text.isin(levels)) for level in levels[1:]}
     return pd.DataFrame(indicators, text.index)
+
+
+def _units(numbers: pd.Series, study: Array, training: pd.Index) -> Array:
+    """Each cell's unit in that of the usual training study. Numbers around zero, such as scores, show no unit."""
+    by_study = numbers.groupby(study)
+    medians = by_study.median().where(by_study.quantile(0.25) * by_study.quantile(0.75) > 0)
+    usual = medians[pd.Series(study, numbers.index)[training].unique()].dropna().sort_values(key=abs)
+    ratios = medians / (usual.iloc[(len(usual) - 1) // 2] if len(usual) else np.nan)
+    is_alike = ratios.between(1 / _LEAST_RATIO_OF_UNITS, _LEAST_RATIO_OF_UNITS) | ratios.isna()
+    return np.asarray(ratios.mask(is_alike, 1.0)[study])
 
 
 def covariate_levels(cells: pd.Series) -> pd.Series:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 from attrs import frozen
@@ -21,6 +22,7 @@ class Estimate:
     high: float
     n: int
     influence: Array
+    size: float = np.nan  # the number of independent patients that would give a share its variance
 
     @classmethod
     def undefined(cls, n_samples: int) -> Estimate:
@@ -44,10 +46,23 @@ def with_interval(
     variance = clustered_variance(influence, patient)
     spread = value * (1 - value)
     size = min(spread / variance, bounds[1]) if variance > 1e-15 else bounds[0]
-    centre = (value + Z**2 / (2 * size)) / (1 + Z**2 / size)
-    half = Z * np.sqrt(spread / size + Z**2 / (4 * size**2)) / (1 + Z**2 / size)
-    low, high = min(value, max(0.0, centre - half)), max(value, min(1.0, centre + half))
-    return Estimate(float(value), float(low), float(high), n, influence)
+    return Estimate(float(value), *wilson_limits(value, size), n, influence, size)
+
+
+def wilson_limits(value: float, size: float, z: float = Z) -> tuple[float, float]:
+    centre = (value + z**2 / (2 * size)) / (1 + z**2 / size)
+    half = z * np.sqrt(value * (1 - value) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
+    return float(min(value, max(0.0, centre - half))), float(max(value, min(1.0, centre + half)))
+
+
+def size_of_mean(sizes: Array) -> float:
+    """The effective size of the unweighted mean of independent estimates."""
+    return float(len(sizes) ** 2 / (1 / sizes).sum())
+
+
+def z_for(n_intervals: int) -> float:
+    """The normal quantile at which this many intervals all hold with 95%, by Bonferroni's inequality."""
+    return NormalDist().inv_cdf(1 - 0.025 / max(n_intervals, 1))
 
 
 def count_patients(among: Array, patient: Array | None) -> int:
@@ -79,4 +94,5 @@ def mean_of(parts: Sequence[Estimate], n: int, patient: Array | None) -> Estimat
         np.sqrt(max(1.0, clustered_variance(influence, patient) / if_independent)) if if_independent else 1
     )
     low, high = max(0.0, value - widening * (value - low)), min(1.0, value + widening * (high - value))
-    return Estimate(value, low, high, n, influence)
+    size = size_of_mean(np.array([part.size for part in parts])) / widening**2
+    return Estimate(value, low, high, n, influence, size)

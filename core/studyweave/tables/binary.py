@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 COLLECTION_FORMAT = 1
 FORMAT_ATTRIBUTE = "studyweave_collection"
-JSON_ATTRIBUTES = ("classes", "simulated", "settings")
+JSON_ATTRIBUTES = ("classes", "has_reference", "simulated", "settings")
 
 
 @contextmanager

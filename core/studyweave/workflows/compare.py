@@ -16,6 +16,7 @@ from studyweave.data.collection import Tables
 from studyweave.errors import name_some
 from studyweave.evaluation.fold_runs import merge_tables, review_folds
 from studyweave.evaluation.scoring import Scores
+from studyweave.evaluation.verdicts import AT_CHANCE
 from studyweave.findings import Findings
 from studyweave.pipeline.recipe import Choices, check_options_used, describe_method
 from studyweave.results.results import Results
@@ -150,6 +151,10 @@ def _review(board: pd.DataFrame, found: dict[str, Tables], findings: Findings) -
         findings.on("pipelines").caution(f"{name_some(names)} {verdict}")
     for best in board[board["rank"] == 1].itertuples():
         review_folds(found[best.pipeline], findings)
+        if best.verdict == AT_CHANCE:
+            findings.on("pipelines").serious(
+                "The best pipeline cannot be told from chance, so the ranking is luck."
+            )
         if best.needs != "sample":
             findings.on("method").caution(
                 f"{best.pipeline} reads the whole new cohort, so its result may not hold for one patient or another "

@@ -10,11 +10,12 @@ from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.evaluation.covariates import added_value
 from studyweave.evaluation.fold_runs import for_users
 from studyweave.evaluation.scoring import Scores
+from studyweave.evaluation.verdicts import review_figures, review_sensitivity, review_sizes
 from studyweave.findings import Findings
+from studyweave.pipeline.recipe import Rules
 from studyweave.workflows.preparation import Prepared
 
 _USUAL_CURVE_COLUMN = "stage"
-_FEW_IN_A_CLASS = 10
 
 
 def curve_columns(collection: Collection, asked: Sequence[str]) -> list[str]:
@@ -31,11 +32,11 @@ def curve_columns(collection: Collection, asked: Sequence[str]) -> list[str]:
 
 
 def performance_tables(
-    found: Tables, prepared: Prepared, prevalence: float | None, curves_by: list[str]
+    found: Tables, prepared: Prepared, rules: Rules, curves_by: list[str], *, refitted: bool = True
 ) -> Tables:
     """Metrics and their companions, beside the evaluators' own tables. It adds to the findings."""
     collection, outcome, findings = prepared.collection, prepared.outcome, prepared.findings
-    scores = Scores.of(found, outcome, prevalence)
+    scores = Scores.of(found, outcome, rules.prevalence, refitted=refitted)
     no_predictions = result_table("predictions").assign(
         **dict.fromkeys([*outcome.truth(collection), *outcome.call_columns])
     )
@@ -49,7 +50,11 @@ def performance_tables(
         tables["added_value"] = added_value(honest, outcome)
     _review_covariates(honest, prepared.loaded.covariates, findings.on("covariates"))
     if len(honest):
-        _review_figures(scores, _of_first_evaluator(honest), findings.on("validation"))
+        evaluator = honest["evaluator"].iloc[0]
+        review_figures(scores, _of_first_evaluator(honest), findings)
+        review_sizes(scores, evaluator, findings)
+        if rules.min_sensitivity:
+            review_sensitivity(scores, evaluator, rules.min_sensitivity, findings)
     if len(chosen):
         lead = _of_first_evaluator(honest if len(honest) else chosen).drop_duplicates(["study", "sample"])
         sheet = sample_sheet(collection).set_index([collection["study"].values, collection["sample"].values])
@@ -71,28 +76,3 @@ def _review_covariates(predictions: pd.DataFrame, covariates: Sequence[str], fin
                 f"The test of what the panel adds leaves out {name} for {name_some(lacking)}: it must be recorded, "
                 "and coded alike, there and in the training studies."
             )
-
-
-def _review_figures(scores: Scores, predictions: pd.DataFrame, findings: Findings) -> None:
-    """What the figures of one evaluator's predictions warn of."""
-    evaluator = predictions["evaluator"].iloc[0]
-    metric = scores.outcome.metric(scores.outcome.ranking_metrics[0])
-    rows = scores.table[scores.table["chosen"] & (scores.table["evaluator"] == evaluator)]
-    lows = rows[rows["metric"] == metric.name].groupby("test")["low"].mean()
-    chance = pd.Series({study: scores.outcome.chance(part) for study, part in predictions.groupby("study")})
-    overall = scores.mean(evaluator, metric.name).limits
-    if lows.notna().any():
-        if overall["high"] < (metric.chance or 0):
-            findings.serious("The result is worse than chance. Check each study's scale and class names.")
-        elif overall["low"] <= chance.mean():
-            findings.serious("The held-out result cannot be told from chance: guessing could do as well.")
-        elif len(doubtful := lows.index[lows <= chance.reindex(lows.index)]):
-            findings.caution(f"On {name_some(doubtful)} the result cannot be told from chance.")
-    few = rows[
-        rows["metric"].isin(["sensitivity", "specificity"]) & rows["n"].between(1, _FEW_IN_A_CLASS - 1)
-    ]
-    if len(few):
-        findings.caution(
-            f"Fewer than {_FEW_IN_A_CLASS} cases or controls were tested in {name_some(few['test'].unique())}, "
-            "so one sample moves the figures there a long way."
-        )

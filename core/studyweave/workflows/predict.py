@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from studyweave.data.collection import Array, Collection
 from studyweave.data.scale import InputScale
-from studyweave.diagnostics.novelty import flag_unusual, gap_warning
+from studyweave.diagnostics.novelty import judge_samples
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.findings import Findings
 from studyweave.loading.new_samples import load_new_samples
@@ -84,8 +85,15 @@ def call_study(
             "but run backwards. Say which it is (ct, log2, linear or counts) with --scale, or `scale` in a "
             "collection file."
         )
-    scored = model.score(new)
-    calls = scored.calls.assign(warning=flag_unusual(model, new, scored))
+    judged = judge_samples(model, new)
+    is_called = judged.reasons == ""
+    gaps = [f"{count} of {len(model.panel)} panel values missing" if count else "" for count in judged.n_gaps]
+    refusals = [reason and f"no call: {reason}" for reason in judged.reasons]
+    refusals = np.where(
+        is_called & judged.is_unusual, "panel values unlike all training data", refusals
+    ).tolist()
+    warnings = ["; ".join(filter(None, own)) for own in zip(gaps, refusals, strict=True)]
+    calls = judged.guesses if is_called.all() else judged.guesses.where(pd.Series(is_called), axis=0)
     findings.caution(
         *model.check_genes(values.columns, source), *(step.caution for step in model.steps if step.caution)
     )
@@ -93,10 +101,14 @@ def call_study(
         findings.caution(
             "This model reads the whole cohort, so each call depends on the other samples given with it."
         )
-    said_above = gap_warning(model, len(set(model.panel).difference(values.columns)))
-    if len(flagged := values.index[~calls["warning"].isin(["", said_above])]):
+    if not is_called.all():
+        findings.caution(
+            f"There is no call for {name_some(values.index[~is_called])}: see the column `warning`."
+        )
+    has_own_gaps = judged.n_gaps > len(set(model.panel).difference(values.columns))
+    if len(flagged := values.index[is_called & (has_own_gaps | judged.is_unusual)]):
         findings.caution(f"Distrust the results for {name_some(flagged)}: see the column `warning`.")
-    return calls, new
+    return calls.assign(warning=warnings), new
 
 
 def _write_calls(calls: pd.DataFrame, path: Path) -> None:

@@ -20,6 +20,7 @@ from studyweave.loading.collection_file.load import load_collection
 from studyweave.loading.merging.build import check_collection
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.outcomes import Outcome
+from studyweave.pipeline.folds import held_out_studies, training_rows
 from studyweave.pipeline.model import Model
 from studyweave.pipeline.recipe import Recipe, check_outcome, set_options
 from studyweave.plugin.registry import registry
@@ -46,14 +47,14 @@ class Prepared:
 
     def evaluators(self, names: Sequence[str], options: Mapping[str, object]) -> list[Evaluator]:
         """The evaluators asked for. With one study, cross-validation stands in for those that need several."""
-        chosen = {}
+        chosen, folds = {}, held_out_studies(self.collection)
+        # Studies of the same patients leave each other nothing to train on, so they count as one.
+        n_studies = len(folds) if any(len(training_rows(self.collection, fold)) for fold in folds) else 1
         for name in names or [DEFAULT_EVALUATOR]:
-            if (needed := registry().find("evaluator", name).provided.min_studies) > self.collection.sizes[
-                "platform"
-            ]:
+            if (needed := registry().find("evaluator", name).provided.min_studies) > n_studies:
                 self.findings.on("validation").caution(
-                    f"{name} needs {needed} studies, so {ONE_STUDY_EVALUATOR} stands in. It tests on patients "
-                    "from the same lab and platform, and says nothing about another."
+                    f"{name} needs {needed} studies of different patients, so {ONE_STUDY_EVALUATOR} stands in. It "
+                    "tests on patients from the same lab and platform, and says nothing about another."
                 )
                 name = ONE_STUDY_EVALUATOR
             chosen[name] = set_options(registry().create("evaluator", name), options)
@@ -78,6 +79,7 @@ class Prepared:
         about = {
             "outcome": self.outcome.name,
             "classes": list(self.outcome.classes),
+            "has_reference": self.outcome.has_reference,
             "simulated": bool(self.collection.attrs.get("simulated")),
             "same_samples": self.loaded.same_samples,
             "time_unit": self.loaded.time_unit,
@@ -116,8 +118,8 @@ def prepare(
         raise StudyweaveError("The studies have no outcome. Give a label, or a time and an event.")
     findings, tables = Findings("fit"), dict[str, Any]()
     if checks:
-        twins, tables = examine(loaded, findings)
-        loaded = evolve(loaded, collection=twins.collection, same_samples=twins.same_samples)
+        collection, tables = examine(loaded, findings)
+        loaded = evolve(loaded, collection=collection)
     findings.on("plugins").caution(*registry().problems())
     findings.made.extend(loaded.findings.made)
     collection = target.restrict(loaded, findings.on("reading")) if target else loaded.collection

@@ -9,8 +9,8 @@ from attrs import evolve
 
 from studyweave.data.collection import Collection, Tables, evenly, study_rows, take_genes, take_samples
 from studyweave.data.result_tables import result_table
-from studyweave.diagnostics.novelty import describe_training
 from studyweave.diagnostics.overview import before_and_after, panel_expression
+from studyweave.diagnostics.training_summary import describe_training
 from studyweave.errors import NoPanelError, UnsuitableDataError
 from studyweave.evaluation.experiment import Experiment
 from studyweave.evaluation.fold_runs import merge_tables, review_folds, run_fold
@@ -144,7 +144,7 @@ def run(
     tables = (
         {"panel": result_table("genes")} if trained is None else _panel_tables(trained, collection, found)
     )
-    tables |= performance_tables(found, prepared, built.rules.prevalence, columns)
+    tables |= performance_tables(found, prepared, built.rules, columns)
     if trained is not None:
         details["n_candidates"] = len(trained.model.genes)
         if sets is not None:
@@ -190,7 +190,7 @@ def _plot_data(trained: Trained, as_read: Collection, experiment: Experiment) ->
 
 def _panel_tables(trained: Trained, collection: Collection, found: Tables) -> Tables:
     panel, selection = trained.model.panel, trained.ranking.selection
-    genes = selection.genes.reset_index(drop=True)
+    genes = trained.ranking.gene_table().reset_index(drop=True)
     genes.insert(1, "rank", np.arange(1, len(genes) + 1))
     folds = found.get("fold_panels", result_table("fold_panels"))
     first = folds[folds["evaluator"].isin(folds["evaluator"].head(1))].groupby(["train", "fold", "repeat"])

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
-from studyweave.data.collection import Collection, gene_names, matrix, study_rows
+from studyweave.data.collection import Array, Collection, gene_names, matrix, study_rows
+from studyweave.data.result_tables import result_table
 from studyweave.diagnostics.checks import stratum_counts
-from studyweave.diagnostics.novelty import seen_in_training
+from studyweave.diagnostics.training_summary import seen_in_training
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.evaluation.evaluator import Evaluator
 from studyweave.evaluation.experiment import with_truth
@@ -76,8 +77,7 @@ def validate(
     check_out(out, "validate")
     model = model if isinstance(model, Model) else load_model(model)
     if prevalence is not None:
-        if not model.classes:
-            raise StudyweaveError(f"A prevalence applies to classes, not to {model.outcome.name}.")
+        model.outcome.check_has_disease()
         configure(Rules, {"prevalence": prevalence}, "validate")
         model = evolve(model, decision=evolve(model.decision, prevalence=prevalence))
     prepared = prepare(studies, checks=False, model=model)
@@ -92,17 +92,18 @@ def validate(
         calls, new = call_study(
             model, values, scales, f"Study {study!r}", is_inferred[study], findings.on("method")
         )
-        if n_seen := int(seen_in_training(model, new).sum()):
-            findings.on("shared patients").serious(
-                f"{n_seen} samples of {study} were in the model's training data, so its figures are optimistic."
-            )
         fold = Fold(np.arange(0), np.arange(rows.start, rows.stop), "model")
-        parts.append(with_truth(calls, collection, fold, len(model.panel)).assign(optimistic=n_seen > 0))
-    called = _called(pd.concat(parts, ignore_index=True), model.outcome, findings.on("samples"))
-    found = with_first_column({"predictions": called}, "evaluator", _External.name)
-    tables = performance_tables(
-        found, prepared, model.decision.prevalence, curve_columns(collection, curves_by)
+        tested = with_truth(calls, collection, fold, len(model.panel))
+        parts.append(_unseen(tested, seen_in_training(model, new), findings.on("shared patients")))
+    called, no_calls = _split_by_call(
+        pd.concat(parts, ignore_index=True), model.outcome, findings.on("samples")
     )
+    found = with_first_column({"predictions": called}, "evaluator", _External.name)
+    aim = (model.about.get("recipe") or {}).get("min_sensitivity")
+    rules = Rules(min_sensitivity=aim, prevalence=model.decision.prevalence)
+    tables = performance_tables(found, prepared, rules, curve_columns(collection, curves_by), refitted=False)
+    if len(no_calls):
+        tables["no_calls"] = no_calls
     tables |= {"panel": pd.DataFrame({"gene": model.panel}), "studies": prepared.loaded.studies}
     panel = collection[["expression"]].reindex(gene=list(model.panel))
     tables |= {"classes": stratum_counts(collection), "effects": effects_by_study(panel)}
@@ -111,16 +112,40 @@ def validate(
     return save(prepared.results("validate", tables, details, methods=(_External(),)), out)
 
 
-def _called(predictions: pd.DataFrame, outcome: Outcome, findings: Findings) -> pd.DataFrame:
-    is_blank = predictions[outcome.call_columns[-1]].isna()
-    if is_blank.all():
-        raise StudyweaveError("No sample has enough of the panel for a call, so there is nothing to score.")
-    if is_blank.any():
+def _unseen(tested: pd.DataFrame, was_seen: Array, findings: Findings) -> pd.DataFrame:
+    """One study without the patients that the model was trained on or, if that is all of them, marked optimistic."""
+    was_seen, study = tested["patient"].isin(tested["patient"][was_seen]).to_numpy(), tested["study"].iloc[0]
+    if was_seen.all():
+        findings.serious(f"All of {study} was in the model's training data, so its figures are optimistic.")
+        return tested.assign(optimistic=True)
+    if was_seen.any():
         findings.serious(
-            f"{is_blank.sum()} of {len(is_blank)} samples got no call, as too little of the panel was detected. "
-            f"The figures leave them out: {name_some(predictions['sample'][is_blank])}."
+            f"{was_seen.sum()} samples of {study} are from patients in the model's training data. The figures leave "
+            f"them out: {name_some(tested['sample'][was_seen])}."
         )
-    return predictions[~is_blank]
+    return tested[~was_seen]
+
+
+def _split_by_call(
+    tested: pd.DataFrame, outcome: Outcome, findings: Findings
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The predictions that have a call, and the table `no_calls`."""
+    is_blank = tested[outcome.call_columns[-1]].isna()
+    no_calls = result_table("no_calls", tested[is_blank].to_dict("records"))
+    if is_blank.all():
+        first = no_calls.iloc[0]
+        raise StudyweaveError(
+            f"No sample got a call, so there is nothing to score. {first['sample']} has {first['warning']}."
+        )
+    if is_blank.any():
+        counts = name_some(
+            f"{count} in {study}" for study, count in no_calls["study"].value_counts(sort=False).items()
+        )
+        findings.serious(
+            f"{is_blank.sum()} of {len(tested)} samples got no call ({counts}), and the figures leave them out. "
+            f"no_calls.tsv has the reasons: {name_some(no_calls['sample'])}."
+        )
+    return tested[~is_blank], no_calls
 
 
 def _with_model_classes(collection: Collection, model: Model) -> Collection:
@@ -135,4 +160,4 @@ def _with_model_classes(collection: Collection, model: Model) -> Collection:
             f"The studies have the classes {name_some(unknown)}, and the model knows only {name_some(model.classes)}. "
             "In the collection file, map them to the model's or leave them out of `classes`."
         )
-    return collection.assign_attrs(classes=list(model.classes))
+    return collection.assign_attrs(classes=list(model.classes), has_reference=model.outcome.has_reference)

@@ -34,6 +34,7 @@ class CoxPca(api.Selector):
     name = "cox-pca"
     outcomes = ("survival",)
     accepts_gaps = True
+    tests_on = "patients"
 
     p_value: float = api.option(0.05, "A gene needs a p-value below this in every study", gt(0), le(1))
     variance: float = api.option(

@@ -66,7 +66,7 @@ def test_a_sample_is_called_alike_alone_and_odd_ones_are_flagged(cli, results, s
     new.to_csv("all.tsv", sep="\t")
     new.iloc[:, [4]].to_csv("one.tsv", sep="\t")
     assert (
-        "Distrust the results for scrambled"
+        "There is no call for scrambled"
         in cli("predict", results / "model.nc", "all.tsv", "--out", "a.tsv").out
     )
     assert cli("predict", results / "model.nc", "one.tsv", "--out", "b.tsv").status == 0
@@ -131,7 +131,7 @@ def test_validate_scores_a_frozen_model_and_notices_its_training_samples(cli, si
     assert (tmp_path / "early/model.nc").read_bytes() == model
     assert cli("run", "data/later.toml", "--out", "self").status == 0
     assert (
-        "were in the model's training data"
+        "was in the model's training data"
         in cli("validate", "self/model.nc", "data/later.toml", "--out", "x").out
     )
     (tmp_path / "data/later.toml").write_text(later.replace('"control", "disease"', '"disease", "control"'))

@@ -49,12 +49,6 @@ def test_shared_patients_are_found_and_kept_out_of_training():
         assert "sim1-40" in trained or "sim2-11" not in trained
 
 
-def test_the_same_samples_on_two_platforms_are_recognized_and_still_run():
-    results = run(remeasured(studies(2), np.arange(40), np.arange(40, 80)), genes=3)
-    assert "transfer between platforms" in results.findings("serious")[0]
-    assert len(results["predictions"]) == 80
-
-
 def test_one_study_entered_twice_among_others_is_no_platform_experiment():
     results = run(remeasured(studies(), np.arange(40), np.arange(40, 80)), genes=3)
     assert "40 when testing sim1" in " ".join(results.findings("caution"))

@@ -1,6 +1,8 @@
 import errno
 import json
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -107,3 +109,15 @@ def test_a_file_in_the_way_of_the_folder_is_named(tmp_path):
     (tmp_path / "taken").write_text("mine")
     with pytest.raises(StudyweaveError, match="is a file, not a folder"):
         write_file(tmp_path / "taken" / "calls.tsv", "predict", lambda path: path.write_text(""))
+
+
+def test_what_a_killed_command_left_is_cleared_and_a_live_one_is_spared(tmp_path):
+    killed = "import os, sys, pathlib\nfrom studyweave.results.files import publish\n"
+    killed += "with publish(pathlib.Path(sys.argv[1]), 'run') as new:\n    (new / 'a').write_text('a')\n    os._exit(9)"
+    subprocess.run([sys.executable, "-c", killed, tmp_path], check=False)
+    assert len(list(tmp_path.iterdir())) == 1
+    with publish(tmp_path, "run") as live:
+        (live / "a").write_text("a")
+        with publish(tmp_path, "predict") as other:
+            (other / "b").write_text("b")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".studyweave-files.json", "a", "b"]

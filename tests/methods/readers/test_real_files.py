@@ -100,7 +100,7 @@ def test_a_data_set_with_its_probe_table(load):
     loaded = load(
         'label = "disease state"\n[[study]]\nexpression = "@GDS507.soft.gz"\nprobes = "@GPL97.annot.gz"'
     )
-    assert loaded.collection.attrs["classes"] == ["RCC", "normal"]
+    assert loaded.collection.attrs["classes"] == ["normal", "RCC"]
     assert loaded.collection["expression"].sel(sample="GSM11815", gene="PRPF8") == 4254
 
 

@@ -84,7 +84,14 @@ def load_collection(
     _check_what_is_left(spec, parts, path, need_outcome and conventions is None, findings)
     parts = _unify_spellings(parts, spec, known_genes, findings)
     parts, time_unit = _unify_times(parts, spec, model.get("time_unit"), path, findings)
-    loaded = merge_parts(parts, spec.classes, findings, inputs=files.checksums, covariates=spec.covariates)
+    loaded = merge_parts(
+        parts,
+        spec.classes,
+        findings,
+        drop_strays=not is_for_model,
+        inputs=files.checksums,
+        covariates=spec.covariates,
+    )
     if path.parent.name:
         findings.made[:] = [
             evolve(one, text=one.text.replace(f"{path.parent}{os.sep}", "")) for one in findings.made
@@ -171,7 +178,9 @@ def _unify_spellings(
     labels = pd.Series([label for study in studies for label in study.outcome.get("label", ())])
     spellings: dict[str, list[str]] = {}
     for label, _ in sorted(labels.value_counts().items(), key=lambda pair: (-pair[1], pair[0])):
-        spellings.setdefault(label if spec.classes else value_key(label), []).append(label)
+        spellings.setdefault(
+            label if spec.classes else value_key(label).replace("tumour", "tumor"), []
+        ).append(label)
     classes = {label: same[0] for same in spellings.values() for label in same}
     for same in (same for same in spellings.values() if len(same) > 1):
         findings.note(f"The classes {name_some(same)} were taken as one.")
@@ -228,9 +237,12 @@ def _unify_times(
 def _conventions(
     spec: CollectionSpec, rules: GeneRules, genes: Collection[str], time_unit: str | None
 ) -> dict[str, Any]:
-    def agreed(key: str) -> str | None:
+    def agreed(key: str) -> Any:
         used = {getattr(study, key) or getattr(spec, key) for study in spec.study}
-        return (used.pop() if len(used) == 1 else getattr(spec, key)) or None
+        found = used.pop() if len(used) == 1 else getattr(spec, key)
+        if isinstance(found, tuple):
+            return found[0] if len(found) == 1 else list(found)
+        return found or None
 
     outcome = {key: agreed(key) for key in max((study.outcome.columns for study in spec.study), key=len)}
     conventions = {

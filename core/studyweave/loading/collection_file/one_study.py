@@ -1,6 +1,7 @@
 """Read one study of a collection file."""
 
 from collections.abc import Collection
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ class StudyReader:
             raise StudyweaveError(f"{path} is not on the platform {study.platform}. Correct `platform`.")
         places = [self.files.locate(name, study.platform) for name in study.samples]
         sheets = [(place, self.files.read(place, "samples")) for place in places]
-        named = [*study.headings.values(), study.group, study.replicates, *self.spec.covariates]
+        named = [*chain(*study.headings.values()), study.group, study.replicates, *self.spec.covariates]
         reading = orient(
             reading,
             path,
@@ -56,7 +57,7 @@ class StudyReader:
         findings.note(*reading.notes)
         sheet = join_sheets(reading, path, sheets, findings)
         classes = self.spec.classes
-        is_described = sheets or any(sheet.heading(study.headings[key]) for key in study.outcome.columns)
+        is_described = sheets or any(sheet.heading(study.headings[key][0]) for key in study.outcome.columns)
         if not self.need_outcome and not is_described:
             unset: dict[str, Any] = dict.fromkeys([*OUTCOME_KEYS, "group"])
             study, classes = evolve(study, **unset), ()

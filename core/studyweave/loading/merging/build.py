@@ -27,6 +27,13 @@ class Study:
     group: Array | None = None  # patient ids as text; an empty one is a patient of its own
     sheet: pd.DataFrame | None = None  # text
 
+    def take(self, rows: Array) -> "Study":
+        scale = self.scale if isinstance(self.scale, str) else self.scale[rows]
+        outcome = {name: column[rows] for name, column in self.outcome.items()}
+        group = None if self.group is None else self.group[rows]
+        sheet = None if self.sheet is None else self.sheet.iloc[rows]
+        return Study(self.name, self.values.iloc[rows], scale, outcome, group, sheet)
+
 
 def build_collection(studies: Sequence[Study], classes: Sequence[str] | None = None) -> Collection:
     """Hold the union of the studies' genes. `classes` gives the class order; by default it is alphabetical."""
@@ -49,6 +56,8 @@ def build_collection(studies: Sequence[Study], classes: Sequence[str] | None = N
     }
     patients = stacked(["" if study.group is None else study.group for study in studies], object)
     per_sample["group"] = _number_patients(per_sample["study"], patients)
+    if patients.any():
+        per_sample["patient_id"] = patients
     for name, dtype in Outcome.given(
         set.intersection(*(set(study.outcome) for study in studies))
     ).columns.items():
@@ -116,7 +125,7 @@ def _stack_values(studies: Sequence[Study], orders: list[Array], genes: pd.Index
 
 
 def _number_patients(study: Array, patient: Array) -> Array:
-    """Patient ids are local to a study: patient 1 of two labs is two people."""
+    """Within each study. Whether patient 1 of two labs is one person is for the checks to judge."""
     numbers: dict[object, int] = {}
     keys = [(name, own) if own else row for row, (name, own) in enumerate(zip(study, patient, strict=True))]
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,9 @@ from studyweave.loading.collapse import Collapser
 from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
 from studyweave.loading.merging.merge import Part, measured_genes, merge_parts
 from studyweave.loading.merging.studies import LoadedStudies
-from studyweave.loading.samples.outcomes import read_events, read_outcome
+from studyweave.loading.samples.class_names import says_unknown
+from studyweave.loading.samples.outcomes import read_outcome
+from studyweave.loading.samples.sheets import value_key
 from studyweave.loading.scales import check_scale, store, study_scale
 from studyweave.outcomes import Outcome
 from studyweave.tables.binary import distinct_sample_ids, import_anndata
@@ -92,6 +93,8 @@ def studies_from_frames(
         for name, column in given.items()
         if column is not None
     }
+    if "event" in texts:
+        texts["event"].attrs["heading"] = str(getattr(event, "name", ""))
     table = as_text(_aligned(sheet, frame.index, "sheet")) if sheet is not None else pd.DataFrame(index=ids)
     for covariate in set(covariates).difference(table.columns):
         raise StudyweaveError(
@@ -99,7 +102,9 @@ def studies_from_frames(
         )
     wanted, outcome = None if classes is None else texts_of(classes), Outcome.given(texts)
     labels, is_wanted = np.asarray(texts.get("label", ()), object), np.ones(len(ids), bool)
-    if wanted is not None and "label" in texts:
+    if wanted is None and "label" in texts:
+        labels = np.where(list(map(says_unknown, labels)), "", labels)
+    elif wanted is not None and "label" in texts:
         is_wanted = texts["label"].isin([*wanted, ""] if "label" in outcome.columns else wanted).to_numpy()
     studies = texts["study"].to_numpy() if "study" in texts else np.full(len(ids), _ONLY_STUDY, object)
     if "" in studies:
@@ -107,10 +112,10 @@ def studies_from_frames(
 
     genes = Collapser(range(frame.shape[1]), [str(name) for name in frame.columns])
     dtype = np.float32 if is_wanted.sum() * len(genes.names) > MOST_FLOAT64_VALUES else float
-    parts, findings, read_event = [], Findings("reading"), partial(read_events, heading="event", event_map={})
+    parts, findings = [], Findings("reading")
     for name in sorted(set(studies)):
         own = studies == name
-        columns, is_known = read_outcome(outcome, texts.__getitem__, own & is_wanted, labels, read_event)
+        columns, is_known = read_outcome(outcome, lambda key: [texts[key]], own & is_wanted, labels, {})
         rows, built = np.flatnonzero(own & is_wanted)[is_known], None
         found = study_scale(values, np.flatnonzero(own), ids, scale, name, findings)
         if len(rows):
@@ -118,7 +123,7 @@ def studies_from_frames(
             measured = measured_genes(
                 pd.DataFrame(stored, ids[rows], genes.names, copy=False), name, findings
             )
-            patients = texts["group"].to_numpy()[rows] if "group" in texts else None
+            patients = texts["group"].map(value_key).to_numpy()[rows] if "group" in texts else None
             built = Study(name, measured, scales, columns, patients, table.iloc[rows])
         n_unknown, n_others = int((~is_known).sum()), int((own & ~is_wanted).sum())
         if n_unknown or n_others:

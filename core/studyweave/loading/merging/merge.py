@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from attrs import Factory, asdict, frozen
+from attrs import Factory, asdict, evolve, frozen
 
-from studyweave.data.collection import Collection, gene_names
+from studyweave.data.collection import Collection, class_names, gene_names
 from studyweave.data.result_tables import result_table
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.findings import Findings
 from studyweave.loading.merging.build import Study, build_collection
 from studyweave.loading.merging.studies import LoadedStudies
+from studyweave.loading.samples.class_names import find_control, find_strays
+from studyweave.loading.samples.patients import find_patients
 
 _SUSPICIOUSLY_FEW_SHARED = 0.02
 
@@ -46,18 +48,66 @@ def measured_genes(values: pd.DataFrame, study: str, findings: Findings) -> pd.D
 
 
 def merge_parts(
-    parts: Sequence[Part], classes: Sequence[str] | None, findings: Findings, **more: Any
+    parts: Sequence[Part],
+    classes: Sequence[str] | None,
+    findings: Findings,
+    *,
+    drop_strays: bool = True,
+    **more: Any,
 ) -> LoadedStudies:
+    """`classes` are those that the user listed, reference first."""
     parts = sorted(parts, key=lambda part: part.name)
-    studies = [part.study for part in parts if part.study is not None]
+    if drop_strays and not classes:
+        parts = _without_strays(parts, findings)
     _check_feature_numbers(parts)
-    collection = build_collection(studies, classes)
+    collection = build_collection(
+        [_with_patients(part.study, findings) for part in parts if part.study], classes
+    )
+    if class_names(collection) and not classes:
+        collection = with_reference(collection)
     _check_overlap(collection, findings)
     as_read = pd.DataFrame([asdict(part, recurse=False) | {"study": part.name} for part in parts])
     dropped = [(part.name, name, reason) for part in parts for name, reason in part.dropped.items()]
     return LoadedStudies(
         collection, as_read, findings, dropped=result_table("dropped_features", dropped), **more
     )
+
+
+def with_reference(collection: Collection) -> Collection:
+    """With the control class first. Where no name is a word for a control, there is no reference."""
+    control = find_control(classes := class_names(collection))
+    classes.sort(key=lambda name: name != control)
+    return collection.assign_attrs(classes=classes, has_reference=control is not None)
+
+
+def _without_strays(parts: list[Part], findings: Findings) -> list[Part]:
+    strays = find_strays(
+        label for part in parts if part.study for label in part.study.outcome.get("label", ())
+    )
+
+    def without(part: Part) -> Part:
+        if (
+            not strays
+            or not part.study
+            or not (is_stray := np.isin(part.study.outcome.get("label", ()), strays)).any()
+        ):
+            return part
+        found = zip(part.study.values.index[is_stray], part.study.outcome["label"][is_stray], strict=True)
+        findings.caution(
+            f"{part.name}: left out {name_some(f'{sample} ({label})' for sample, label in found)}, whose class is "
+            "too rare to be one, or seems misspelt. Rename it with `class_map`, or list it in `classes` to keep it."
+        )
+        rest = None if is_stray.all() else part.study.take(~is_stray)
+        return evolve(part, study=rest, n_filtered=part.n_filtered + int(is_stray.sum()))
+
+    return list(map(without, parts))
+
+
+def _with_patients(study: Study, findings: Findings) -> Study:
+    if study.group is not None or study.sheet is None:
+        return study
+    labels = study.outcome.get("label")
+    return evolve(study, group=find_patients(study.name, study.values.index, study.sheet, labels, findings))
 
 
 def _check_feature_numbers(parts: Sequence[Part]) -> None:

@@ -1,7 +1,6 @@
 """Choose a study's samples, and read their outcomes."""
 
 from collections import Counter
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from studyweave.data.collection import Array
 from studyweave.errors import count_of, name_some
 from studyweave.findings import Findings
 from studyweave.loading.samples.filters import apply_filter
-from studyweave.loading.samples.outcomes import read_events, read_labels, read_outcome
+from studyweave.loading.samples.outcomes import read_labels, read_outcome
 from studyweave.loading.samples.sheets import Sheet, numbers_in, value_key, without_gaps
 from studyweave.loading.spec import CollectionSpec, StudySpec
 from studyweave.tables.numbers import kind_of
@@ -46,10 +45,10 @@ def choose_samples(
     for condition in study.keep:
         kept = apply_filter(condition, sheet, labels, kept, findings)
 
-    read_event = partial(read_events, heading=study.event or "", event_map=study.event_map)
-    outcome, is_known = read_outcome(
-        study.outcome, lambda key: sheet.column(study.headings[key], key), kept, labels, read_event
-    )
+    def columns(key: str) -> list[pd.Series]:
+        return [sheet.column(heading, key) for heading in study.headings[key]]
+
+    outcome, is_known = read_outcome(study.outcome, columns, kept, labels, study.event_map)
     rows = np.flatnonzero(kept)
     if not is_known.all():
         unknown = sorted(sheet.ids[rows[~is_known]])
@@ -60,8 +59,9 @@ def choose_samples(
 
 
 def patients_of(study: StudySpec, sheet: Sheet, rows: Array) -> Array | None:
+    """The patient ids that the user named. None leaves them to be found in the sheet."""
     if not study.group:
-        return None
+        return None if study.group is None else np.full(len(rows), "", object)
     return np.array(list(map(value_key, without_gaps(sheet.column(study.group, "group")))), object)[rows]
 
 

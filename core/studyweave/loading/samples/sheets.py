@@ -56,7 +56,7 @@ class Sheet:
         if heading is not None:
             place = f"{self.sources[heading]}, column {heading!r}"
             column = pd.Series(self.columns[heading], self.ids, object, name=place)
-            column.attrs["separator"] = self.separators[heading]
+            column.attrs = {"separator": self.separators[heading], "heading": heading}
             return column
         if not self.columns:
             raise StudyweaveError(

@@ -109,7 +109,7 @@ def _covariate_design(training: api.Collection, column: str) -> api.Array:
         raise api.StudyweaveError(
             f"combat.covariates: no sample sheet has a column {column!r}. {api.suggest(column, sheet)}"
         )
-    design = api.code_covariate(sheet[column])
+    design = api.code_covariate(sheet[column], study=api.study_codes(training))
     design = (design - design.mean()) / design.std()
     filled = design.fillna(design.groupby(api.study_codes(training)).transform("mean")).fillna(design.mean())
     return np.asarray(filled.fillna(0).to_numpy(float))

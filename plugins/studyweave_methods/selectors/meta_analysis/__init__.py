@@ -19,7 +19,7 @@ class MetaAnalysis(api.Selector):
     The effect is Hedges' g against the reference class, or for survival the log hazard ratio per standard
     deviation. The score is the pooled effect's absolute z. Heterogeneity is given as `tau2`, `i2` in percent,
     and Cochran's `q` with its p-value. A study counts for a gene if the gene varies there and both classes
-    are present.
+    are present. Where patients have samples of both classes, the variance allows for their correlation.
 
     With more classes each pair is pooled. The score is the root mean square of their z, the other columns
     describe the strongest pair, and its p-value is multiplied by the number of pairs.
@@ -28,6 +28,7 @@ class MetaAnalysis(api.Selector):
     name = "meta-analysis"
     outcomes = ("classes", "survival")
     accepts_gaps = True
+    tests_on = "pairs"
 
     estimator: Literal["reml", "dersimonian-laird"] = api.option(
         "reml", "How the variance between studies is estimated"
@@ -68,17 +69,37 @@ class MetaAnalysis(api.Selector):
 
 def _class_differences(context: api.Context) -> Iterator[tuple[str, list[tuple[api.Array, api.Array]]]]:
     """For each pair of classes that some study can compare, each such study's effects and variances."""
-    studies = context.per_study(_class_sums).values()
+    studies = context.per_study(_effects).values()
     for control, case in combinations(api.class_names(context.training), 2):
-        pairs = [(own[control], own[case]) for own in studies if control in own and case in own]
-        effects = [api.hedges_g(*pair) for pair in pairs if sum(sums.count.max() for sums in pair) > 3]
-        if effects:
+        if effects := [own[control, case] for own in studies if (control, case) in own]:
             yield f"{case} vs {control}", effects
 
 
-def _class_sums(study: api.Collection) -> dict[str, api.GeneSums]:
+def _effects(study: api.Collection) -> dict[tuple[str, str], tuple[api.Array, api.Array]]:
     values, codes, names = api.matrix(study), api.class_codes(study), api.class_names(study)
-    return {names[code]: api.gene_sums(values[codes == code]) for code in np.unique(codes)}
+    rows, patient = {code: np.flatnonzero(codes == code) for code in np.unique(codes)}, study["group"].values
+    sums, effects = {code: api.gene_sums(values[own]) for code, own in rows.items()}, {}
+    for a, b in combinations(rows, 2):
+        if sums[a].count.max() + sums[b].count.max() > 3:
+            effect, variance = api.hedges_g(sums[a], sums[b])
+            _, in_a, in_b = np.intersect1d(patient[rows[a]], patient[rows[b]], return_indices=True)
+            if len(in_a):
+                differences = api.gene_sums(values[rows[b][in_b]] - values[rows[a][in_a]])
+                variance = variance - _saved_by_pairs(sums[a], sums[b], differences)
+            effects[names[a], names[b]] = effect, variance
+    return effects
+
+
+def _saved_by_pairs(control: api.GeneSums, case: api.GeneSums, differences: api.GeneSums) -> api.Array:
+    """What a correlation r within pairs takes off the variance of g: 2 r pairs / (controls x cases) (Becker 1988).
+
+    A few pairs show 1 - r only roughly, so it is raised by the variance of Student's t.
+    """
+    n_pairs = differences.count
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pooled = (control.squares + case.squares) / (control.count + case.count - 2)
+        unshared = differences.variance / (2 * pooled) * (n_pairs - 1) / (n_pairs - 3)
+        return np.where(n_pairs > 3, 2 * (1 - unshared) * n_pairs / (control.count * case.count), 0)
 
 
 def _hazard_ratios(context: api.Context) -> Iterator[tuple[str, list[tuple[api.Array, api.Array]]]]:

@@ -4,7 +4,6 @@ import numpy as np
 from attrs import frozen
 
 from studyweave import api
-from studyweave_methods.kernels.regression import class_design, common_slopes
 from studyweave_methods.kernels.significance import with_fdr
 
 
@@ -14,31 +13,33 @@ class ModeratedT(api.Selector):
 
     The model is class plus an intercept for each study, so shifts between studies do not count as markers.
     The score is |t|, or the square root of F. Each `log_fold_change` is against the reference class.
+
+    Patients with samples of several classes are compared within themselves, as in limma's paired design. Where only
+    some are, that comparison and the one between patients each have their own variance, and are pooled by it.
     """
 
     name = "moderated-t"
     accepts_gaps = True
+    tests_on = "pairs"
 
     by_study: bool = api.option(True, "Compare classes within studies; if not, the studies are pooled as one")
 
     def select(self, training: api.Collection, context: api.Context) -> api.Selection:
         from scipy.special import fdtrc
 
-        from studyweave_methods.selectors.moderated_t.moderation import moderate_variances
+        from studyweave_methods.selectors.moderated_t.strata import f_test, study_strata
 
-        studies = list(context.per_study(_sums).values()) if self.by_study else [_sums(training)]
-        slopes, n_slopes = common_slopes(studies)
-        if not n_slopes.any():
+        studies = (
+            list(context.per_study(study_strata).values()) if self.by_study else [study_strata(training)]
+        )
+        strata = [[sums for study in kind for sums in study] for kind in zip(*studies, strict=True)]
+        if not (strata := [own for own in strata if any(sums.design_squares.max() > 1e-9 for sums in own)]):
             raise api.UnsuitableDataError(
                 "moderated-t compares classes within studies, and class is confounded with study: none has "
                 "two classes. Add a study that has, or set moderated-t.by_study=false and accept that "
                 "differences between the studies will pass for markers."
             )
-        explained = np.sum([study.explained_squares(slopes) for study in studies], axis=0)
-        residual = np.sum([study.residual_squares(slopes) for study in studies], axis=0)
-        freedom = np.sum([np.maximum(study.count - 1, 0) for study in studies], axis=0) - n_slopes
-        variance, freedom = moderate_variances(residual, freedom)
-        f = np.maximum(explained, 0) / np.where((variance > 0) & (n_slopes > 0), n_slopes * variance, np.inf)
+        slopes, n_slopes, f, freedom = f_test(strata)
 
         cases = api.class_names(training)[1:]
         if len(cases) == 1:
@@ -50,7 +51,3 @@ class ModeratedT(api.Selector):
         return api.Selection(
             api.rank_genes(training, np.sqrt(f), **with_fdr(fdtrc(n_slopes, freedom, f)), **columns)
         )
-
-
-def _sums(study: api.Collection) -> api.GeneSums:
-    return api.gene_sums(api.matrix(study), class_design(api.class_codes(study), len(api.class_names(study))))

@@ -1,0 +1,128 @@
+"""What else follows the class within a study, and could pass for it."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from studyweave.data.collection import Array, Collection, class_codes, sample_sheet, study_rows
+from studyweave.diagnostics.profiles import log_values, moments, row_medians
+from studyweave.findings import Findings
+from studyweave.stats.covariates import code_covariate, covariate_levels
+
+TOPIC = "confounding"
+_TECHNICAL = re.compile(
+    r"batch|plate(?!let)|scan(ner|ned|date)?\b|flow ?cell|operator|technician|protocol|platform|instrument|machine"
+    r"|sequencer|hybridi|extraction|storage|processing|hospital|institut|laborator|sentrix|beadchip|library"
+    r"|\b(run|lane|chip|slide|kit|lot|lab|labs|rin|prep|hyb|ffpe|cent(er|re)|date|dye|depth)\b"
+    r"|^(site|source site|cohort|year|day)$|(collection|study|recruitment|clinical|source) site|rna (quality|integrity)"
+)
+# Such a date follows from the disease, and says nothing of how the sample was handled.
+_OF_THE_DISEASE = re.compile(r"diagnos|death|birth|relaps|recur|surgery|follow|treat|onset")
+_TECHNICAL_VALUE = re.compile(
+    r"(batch|run|plate|lane|chip|slide|lab|site|cent(er|re))[-_ ]?\w{1,3}|\d{4}-\d\d-\d\d.*"
+)
+_DEMOGRAPHIC = re.compile(r"\b(age|sex|gender|race|ethnicity|ancestry|country)\b")
+# With two equal classes, a column reaches this share of a class's variance when it follows in four samples of five.
+_LEAST_EXPLAINED = 0.35
+_SMALL_P = 0.001
+_FEWEST_SAMPLES, _FEWEST_IN_A_CLASS = 10, 3
+_MOST_LEVELS_OF_A_CODE = 12
+_FEWEST_GENES_OF_AN_ARRAY, _GENES_TO_JUDGE_LEVEL = 200, 2000
+_LEAST_SHIFT = 1.0  # of the median gene, in standard deviations of a gene within classes
+
+
+def review_confounding(collection: Collection, mislabelled: Array, findings: Findings) -> Array:
+    """Name the nuisances, and return those of the `mislabelled` samples that no nuisance explains.
+
+    A column that restates the class, or follows from the disease, is no nuisance. Its name and values tell which it
+    is or, failing that, whether the expression sides with the column in the samples where the two differ.
+    """
+    sheet, codes, findings = sample_sheet(collection), class_codes(collection), findings.on(TOPIC)
+    mislabelled = mislabelled.copy()
+    for study, rows in study_rows(collection).items():
+        if len(set(codes[rows])) < 2:
+            continue
+        for name, cells in sheet.iloc[rows].items():
+            if not _follows(cells, codes[rows]):
+                continue
+            heading = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", name).casefold().strip()
+            against = _against_the_pattern(cells, codes[rows])
+            is_sided_with = (mislabelled[rows] & against).sum() >= max(against.sum() / 2, 2)
+            if _is_technical(heading, cells) or is_sided_with:
+                mislabelled[rows] &= ~against
+                findings.serious(
+                    f"In {study} the class is confounded with `{name}`, so a difference by `{name}` would pass for a "
+                    "marker."
+                )
+            elif _DEMOGRAPHIC.search(heading):
+                findings.caution(
+                    f"In {study} the classes differ much in `{name}`, which markers may reflect."
+                )
+        if shift := _array_shift(collection, rows, codes[rows]):
+            findings.serious(
+                f"In {study} the class is confounded with a shift of the whole array: the median gene differs "
+                f"{2**shift:.1f}-fold between classes. That suggests that they were processed apart."
+            )
+    return mislabelled
+
+
+def _is_technical(heading: str, cells: pd.Series) -> bool:
+    if _OF_THE_DISEASE.search(heading):
+        return False
+    return bool(_TECHNICAL.search(heading)) or all(
+        _TECHNICAL_VALUE.fullmatch(c.casefold()) for c in set(cells) - {""}
+    )
+
+
+def _follows(cells: pd.Series, codes: Array) -> bool:
+    is_known = (covariate_levels(cells) != "").to_numpy()
+    cells, codes = cells[is_known], codes[is_known]
+    return len(cells) >= _FEWEST_SAMPLES and any(_explains(design, codes) for design in _designs(cells))
+
+
+def _designs(cells: pd.Series) -> Iterator[Array]:
+    """The column as a factor and, if it has many values, in its order, as dates and scores have one."""
+    levels, distinct = pd.factorize(covariate_levels(cells), sort=True)
+    if 1 < len(distinct) <= len(cells) / 2:
+        yield np.eye(len(distinct))[levels, 1:]
+    if len(distinct) > _MOST_LEVELS_OF_A_CODE:
+        is_number = code_covariate(cells.head(_MOST_LEVELS_OF_A_CODE * 4)).columns.tolist() == [cells.name]
+        order = code_covariate(cells).iloc[:, 0] if is_number else pd.Series(levels)
+        yield order.rank().fillna(len(cells) / 2).to_numpy()[:, None]
+
+
+def _explains(design: Array, codes: Array) -> bool:
+    """Whether a regression of some class on these columns has a large adjusted R-squared, beyond chance."""
+    from scipy.special import fdtrc
+
+    members = np.eye(codes.max() + 1)[codes]
+    members = members[:, (members.sum(axis=0) >= _FEWEST_IN_A_CLASS) & (members.mean(axis=0) < 1)]
+    design, members = design - design.mean(axis=0), members - members.mean(axis=0)
+    residuals = members - design @ np.linalg.lstsq(design, members)[0]
+    left = (np.square(residuals).sum(axis=0) / np.square(members).sum(axis=0)).clip(1e-12, 1)
+    used, freedom = design.shape[1], len(design) - design.shape[1] - 1
+    p_values = fdtrc(used, freedom, (1 - left) / used / (left / freedom))
+    return bool(((1 - left * (len(design) - 1) / freedom >= _LEAST_EXPLAINED) & (p_values < _SMALL_P)).any())
+
+
+def _against_the_pattern(cells: pd.Series, codes: Array) -> Array:
+    """The samples whose class is not the commonest at their value of the column."""
+    usual = pd.Series(codes).groupby(cells.to_numpy()).transform(lambda own: own.mode()[0])
+    return np.asarray(usual != codes)
+
+
+def _array_shift(collection: Collection, rows: slice, codes: Array) -> float:
+    """The log2 distance between the classes' whole arrays, if it is large and parts them; else 0."""
+    genes = np.flatnonzero(collection["measured"].sel(platform=collection["study"].values[rows.start]).values)
+    if len(genes) < _FEWEST_GENES_OF_AN_ARRAY or len(codes) < _FEWEST_SAMPLES:
+        return 0.0
+    values = log_values(collection, rows, genes[:: len(genes) // _GENES_TO_JUDGE_LEVEL + 1])
+    levels = row_medians(values - moments(values)[0])
+    if not _explains(levels, codes):
+        return 0.0
+    classes = [codes == code for code in np.flatnonzero(np.bincount(codes) >= _FEWEST_IN_A_CLASS)]
+    shift = float(np.ptp([np.median(levels[own]) for own in classes]))
+    spread = np.mean([np.median(moments(values[own] - levels[own])[1]) for own in classes])
+    return shift if shift > _LEAST_SHIFT * spread else 0.0

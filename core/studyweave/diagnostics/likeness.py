@@ -1,0 +1,56 @@
+"""Measures of how like the training data one sample is."""
+
+import numpy as np
+
+from studyweave.data.collection import Array
+from studyweave.diagnostics.profiles import row_medians
+from studyweave.pipeline.model import Model
+
+_GENES_FOR_A_MODULE = 4
+
+
+def gene_ranks(row: Array) -> Array:
+    ordered = np.sort(row[np.isfinite(row)])
+    middle = (np.searchsorted(ordered, row, "left") + np.searchsorted(ordered, row, "right")) / 2
+    return np.where(np.isfinite(row), middle / max(len(ordered), 1), np.nan)
+
+
+def profile_correlations(ranks: Array, profiles: Array) -> Array:
+    """The correlation of one sample with each profile, over the genes that it has."""
+    has = np.isfinite(ranks)
+    if not has.any():
+        return np.zeros(len(profiles))
+    own = ranks[has] - ranks[has].mean()
+    others = profiles[:, has] - profiles[:, has].mean(axis=1, keepdims=True)
+    return np.asarray(others @ own / np.maximum(np.linalg.norm(own) * np.linalg.norm(others, axis=1), 1e-12))
+
+
+def comparable_panel(model: Model, panel: Array) -> Array:
+    """Without whole-array normalization a sample's overall level means nothing."""
+    return panel if model.reads_array else panel - row_medians(panel)
+
+
+def class_distances(panel: Array, centres: Array, spread: Array) -> Array:
+    """The root mean square z-score from the nearest class centre."""
+    z = (panel[:, None, :] - centres) / np.where(spread > 0, spread, np.inf)
+    mean_squares = np.nansum(z**2, axis=2) / np.maximum(np.isfinite(z).sum(axis=2), 1)
+    return np.asarray(np.sqrt(mean_squares).min(axis=1))
+
+
+def coexpression_p_value(ranks: Array, modules: Array) -> float:
+    """The F-test of a sample's ranks on the modules' loadings. Noise and scrambled ids give a uniform p-value."""
+    from scipy.special import fdtrc
+
+    has = np.isfinite(ranks)
+    if not len(modules) or has.sum() < _GENES_FOR_A_MODULE * len(modules) or not np.ptp(ranks[has]):
+        return 1.0
+    own, design = ranks[has] - ranks[has].mean(), modules[:, has].astype(float)
+    design -= design.mean(axis=1, keepdims=True)
+    products = design @ own
+    explained, freedom = (
+        products @ np.linalg.lstsq(design @ design.T, products)[0],
+        len(own) - len(modules) - 1,
+    )
+    return float(
+        fdtrc(len(modules), freedom, explained / len(modules) / (max(own @ own - explained, 1e-12) / freedom))
+    )

@@ -1,0 +1,113 @@
+"""What a model keeps of its training data, to judge new samples by. No sample's values are kept."""
+
+import hashlib
+
+import numpy as np
+
+from studyweave.data.collection import (
+    Array,
+    Collection,
+    class_codes,
+    evenly,
+    matrix,
+    study_rows,
+    take_genes,
+    take_samples,
+)
+from studyweave.diagnostics.likeness import (
+    class_distances,
+    coexpression_p_value,
+    comparable_panel,
+    gene_ranks,
+    profile_correlations,
+)
+from studyweave.diagnostics.profiles import (
+    informative_genes,
+    log_values,
+    moments,
+    row_medians,
+    standardized,
+    study_profiles,
+)
+from studyweave.pipeline.model import Model
+from studyweave.pipeline.train import Trained
+from studyweave.plugin.contracts import State, make_state
+from studyweave.stats.components import principal_components
+
+_PROFILE_GENES, _PROFILE_SAMPLES = 1500, 40
+_MODULE_GENES, _MODULE_SAMPLES, _MOST_MODULES = 1500, 300, 16
+_SAMPLES_FOR_A_MODULE = 4
+_SAMPLES_TO_TRY_MODULES, _P_OF_TELLING_MODULES = 20, 1e-4
+_FEWEST_IDENTIFYING_GENES = 8
+
+
+def describe_training(trained: Trained, training: Collection) -> State:
+    """Typical profiles, modules of genes that move together, the panel's range, and a digest of each sample."""
+    model = trained.model
+    columns = training.indexes["gene"].get_indexer(model.genes)
+    coverage = training["measured"].values[:, columns].sum(axis=0)
+    common = np.flatnonzero(coverage == coverage.max())
+    genes = common[evenly(len(common), _PROFILE_GENES)]
+    profiles, typical, variability = [], [], np.zeros(len(genes))
+    for rows in study_rows(training).values():
+        some = rows.start + evenly(rows.stop - rows.start, _PROFILE_SAMPLES)
+        values = log_values(training, some, columns[genes])
+        ranks = np.array([gene_ranks(row) for row in values])
+        variability += gene_ranks(moments(values - row_medians(values))[1])
+        profiles.append(moments(ranks)[0])
+        typical.append(np.median([profile_correlations(row, profiles[-1][None])[0] for row in ranks]))
+    some = evenly(training.sizes["sample"], _MODULE_SAMPLES)
+    module_genes, modules = _modules(take_genes(take_samples(training, some), model.genes))
+    panel, codes = (
+        comparable_panel(model, matrix(trained.ranking.panel_values(model.panel))),
+        class_codes(training),
+    )
+    centres, spread = (
+        np.array([moments(panel[codes == code])[0] for code in np.unique(codes)]),
+        moments(panel)[1],
+    )
+    return make_state(
+        profile_genes=("profile_gene", genes),
+        profiles=(("study", "profile_gene"), np.array(profiles)),
+        typical=("study", np.array(typical)),
+        variability=("profile_gene", gene_ranks(variability)),
+        module_genes=("module_gene", module_genes),
+        modules=(("module", "module_gene"), modules),
+        centres=(("centre", "panel_gene"), centres),
+        spread=("panel_gene", spread),
+        farthest=class_distances(panel, centres, spread).max(),
+        digests=("digest", np.sort(_digests(model, training))),
+    )
+
+
+def _modules(training: Collection) -> tuple[Array, Array]:
+    """Variable genes and their loadings within studies. There are none if they would not recognize a sample."""
+    genes = informative_genes(training, _MODULE_GENES)
+    z = np.vstack([standardized(profile) for profile in study_profiles(training, genes).values()])
+
+    def loadings(samples: Array) -> Array:
+        scores, squares = principal_components(samples.astype(float))
+        return np.asarray(
+            (scores / np.sqrt(squares)).T[: min(_MOST_MODULES, len(z) // _SAMPLES_FOR_A_MODULE)] @ samples
+        )
+
+    # Standardizing within a study ties each sample to the rest, but only in proportion to 1 / n.
+    tried = evenly(len(z), min(_SAMPLES_TO_TRY_MODULES, len(z) // 2))
+    trial = loadings(np.delete(z, tried, axis=0))
+    is_telling = (
+        np.median([coexpression_p_value(gene_ranks(row), trial) for row in z[tried]]) < _P_OF_TELLING_MODULES
+    )
+    return genes, (loadings(z) if is_telling else z[:0]).astype(np.float32)
+
+
+def seen_in_training(model: Model, new: Collection) -> Array:
+    """Which samples have exactly a training sample's values."""
+    digests = model.extras["training"]["digests"].values if "training" in model.extras else np.arange(0)
+    return np.isin(_digests(model, new), digests)
+
+
+def _digests(model: Model, samples: Collection) -> Array:
+    more = model.genes[evenly(len(model.genes), max(_FEWEST_IDENTIFYING_GENES - len(model.panel), 0))]
+    columns = samples.indexes["gene"].get_indexer([*model.panel, *more])
+    values = np.nan_to_num(matrix(samples)[:, columns], nan=-1).astype("<f4")
+    return np.frombuffer(b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in values), "<i8")

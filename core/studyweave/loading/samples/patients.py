@@ -1,0 +1,69 @@
+"""Find the patients in a sample sheet when the user names no `group`."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from studyweave.data.collection import Array
+from studyweave.findings import Findings
+from studyweave.loading.samples.sheets import value_key
+from studyweave.tables.names import plain
+
+_ID = "(submitter)?(id|identifier|number|num|no|nr|code|name|barcode)"
+# Surest first. Bare "pT" is a tumour stage, so the short words need an ending.
+_HEADINGS = tuple(
+    re.compile(f"(characteristics|clinical|bcr|unique|cases)?({name})(ch1)?")
+    for name in (
+        f"(patient|subject|donor|individual|participant|person|animal|mouse)({_ID})?",
+        f"(p|pt|pat|subj|usubj|case|indiv){_ID}",
+        f"(case|pair|specimen)({_ID})?",
+    )
+)
+_TCGA_PATIENT = re.compile(r"TCGA[-._]\w\w[-._]\w{4}", re.IGNORECASE)
+_FEWEST_PATIENTS = 3
+_FEWEST_UNNAMED_PAIRS = 5
+
+
+def find_patients(
+    study: str, ids: pd.Index, sheet: pd.DataFrame, labels: Array | None, findings: Findings
+) -> Array | None:
+    """Each sample's patient id, from a column or from TCGA's barcodes. `sheet` follows `ids`."""
+    columns = [(str(name), column.to_numpy(object)) for name, column in sheet.items()]
+    found = [
+        (f"the column {name!r}", cells)
+        for heading in _HEADINGS
+        for name, cells in columns
+        if heading.fullmatch(plain(name)) and _holds_ids(cells, labels)
+    ]
+    barcodes = [match[0].replace(".", "-") if (match := _TCGA_PATIENT.match(name)) else "" for name in ids]
+    found += [("the TCGA barcodes", np.array(barcodes, object))] if any(barcodes) else []
+    found += [(f"the column {name!r}", cells) for name, cells in columns if _pairs_classes(cells, labels)]
+    if not found:
+        return None
+    source, patients = found[0][0], np.array([value_key(cell) for cell in found[0][1]], object)
+    if (n_patients := len(set(patients) - {""}) + np.sum(patients == "")) < len(ids):
+        findings.on("patients").note(
+            f"{study}: by {source}, its {len(ids)} samples are from {n_patients} patients. A patient's samples stay in "
+            'one fold, and p-values count patients. If that is wrong, name the right `group`, or set group = "".'
+        )
+    return patients
+
+
+def _holds_ids(cells: Array, labels: Array | None) -> bool:
+    """Under "subject" or "case" may also stand a kind of sample."""
+    distinct = set(cells) - {""}
+    restates_class = labels is not None and len(set(zip(cells, labels, strict=True))) == len(set(labels))
+    is_numbered = all(any(character.isdigit() for character in cell) for cell in distinct)
+    return (
+        len(distinct) >= _FEWEST_PATIENTS
+        and not restates_class
+        and (is_numbered or 4 * len(distinct) >= len(cells))
+    )
+
+
+def _pairs_classes(cells: Array, labels: Array | None) -> bool:
+    """Whether every value has exactly one sample of each class, which does not happen by chance."""
+    if labels is None or len(set(labels)) < 2 or "" in cells or len(set(cells)) < _FEWEST_UNNAMED_PAIRS:
+        return False
+    return len(set(zip(cells, labels, strict=True))) == len(cells) == len(set(cells)) * len(set(labels))

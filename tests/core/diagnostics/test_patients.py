@@ -1,0 +1,115 @@
+"""No patient stands on both sides of a fold."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from attrs import evolve
+
+from studyweave import inspect, load_collection, run, studies_from_frames
+from studyweave.workflows.preparation import prepare
+
+
+def biopsies(patient, shared=0.8, seed=0, n_genes=500):
+    """Noise, of which a patient's samples have this share in common."""
+    rng = np.random.default_rng(seed)
+    own = rng.normal(size=(max(patient) + 1, n_genes))[patient]
+    values = rng.normal(8, 2, n_genes) + shared**0.5 * own + (1 - shared) ** 0.5 * rng.normal(size=own.shape)
+    return pd.DataFrame(values, [f"s{at:03}" for at in range(len(patient))])
+
+
+def n_patients(studies):
+    return len(set(prepare(studies).collection["group"].values))
+
+
+def headline(results):
+    return results["summary"].set_index("metric").loc["balanced_accuracy"]
+
+
+@pytest.mark.parametrize("n_arrays", [2, 3])
+def test_repeats_within_a_study_are_found_and_noise_stays_at_chance(n_arrays):
+    patient = np.repeat(np.arange(30), n_arrays)
+    studies = studies_from_frames(biopsies(patient), patient % 2)
+    results = run(studies, genes=15)
+    assert n_patients(studies) == 30
+    assert headline(results)["value"] < 0.7
+    assert "s000 = s001" in " ".join(results.findings("caution"))
+
+
+def test_a_rare_subtype_is_not_one_patient():
+    values = biopsies(np.arange(40))
+    values.iloc[:4] += np.random.default_rng(1).normal(0, 2, 500)
+    assert inspect(studies_from_frames(values))["duplicates"].empty
+
+
+@pytest.mark.parametrize(
+    "heading", ["patient", "Subject ID", "donor_id", "Characteristics[individual]", "no_hint"]
+)
+def test_a_sheet_shows_the_pairs(heading):
+    sheet = pd.DataFrame({heading: [f"P{at // 2}" for at in range(20)]}, biopsies(np.arange(20)).index)
+    assert n_patients(studies_from_frames(biopsies(np.arange(20)), np.arange(20) % 2, sheet=sheet)) == 10
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"), [("pT", ["T1", "T2", "T3", "T4", "T4"] * 4), ("subject", ["well", "ill"] * 10)]
+)
+def test_other_columns_are_no_patients(heading, cells):
+    sheet = pd.DataFrame({heading: sorted(cells)}, biopsies(np.arange(20)).index)
+    assert n_patients(studies_from_frames(biopsies(np.arange(20)), np.arange(20) % 2, sheet=sheet)) == 20
+
+
+def test_tcga_barcodes_name_patients_unless_the_search_is_off(tmp_path):
+    ids = [f"TCGA-A1-00{at // 2:02}-{['01A', '11A'][at % 2]}" for at in range(20)]
+    biopsies(np.arange(20)).set_axis(ids).add_prefix("G").T.to_csv(tmp_path / "a.csv", index_label="gene")
+    pd.DataFrame({"sample": ids, "class": ["tumor", "normal"] * 10}).to_csv(tmp_path / "s.csv", index=False)
+    for line, count in (("", 10), ('group = ""', 20)):
+        (tmp_path / "s.toml").write_text(
+            f'label = "class"\n{line}\n[[study]]\nexpression = "a.csv"\nsamples = "s.csv"'
+        )
+        assert len(set(load_collection(tmp_path / "s.toml").collection["group"].values)) == count
+
+
+def two_studies(ids, patient, shared):
+    return studies_from_frames(
+        biopsies(patient, shared), patient % 2, study=np.repeat(["a", "b"], 40), group=ids
+    )
+
+
+def test_a_telling_id_joins_studies_whatever_the_values():
+    ids = [f"MRN{48000 + 37 * at}" for at in (*range(40), *range(35, 75))]
+    assert n_patients(two_studies(ids, np.arange(80), 0)) == 75
+
+
+@pytest.mark.parametrize("name", ["{}", "P{:02}", "Patient_{}", "10{:02}"])
+def test_numbers_from_one_join_studies_only_if_the_values_agree(name):
+    ids = [name.format(1 + at % 40) for at in range(80)]
+    assert n_patients(two_studies(ids, np.arange(80), 0.15)) == 80
+    assert n_patients(two_studies(ids, np.arange(80) % 40, 0.15)) == 40
+
+
+@pytest.mark.parametrize(
+    "label", [np.arange(80) % 2, np.arange(80) % 40 // 20], ids=["in turn", "controls first"]
+)
+def test_a_like_order_of_classes_joins_no_patients(label):
+    values = biopsies(np.arange(80)) + np.outer(label, np.random.default_rng(1).normal(0, 2, 500))
+    assert (
+        n_patients(studies_from_frames(values, label, study=np.arange(80) // 40, group=np.arange(80) % 40))
+        == 80
+    )
+
+
+def test_a_study_uploaded_twice_is_cross_validated_unless_that_is_declared():
+    twice = two_studies(None, np.arange(80) % 40, 1.0)
+    results = run(twice, genes=15)
+    assert results.lead_evaluator == "cross-validation"
+    assert headline(results)["low"] < 0.5
+    assert headline(results)["high"] - headline(results)["low"] > 0.35
+    assert headline(run(evolve(twice, same_samples=True), genes=15))["value"] > 0.8
+
+
+def test_real_repeats_are_found_and_strangers_are_not(data, tmp_path):
+    text = (data / "tb_control/studies.toml").read_text().replace('group = "patient"', 'group = ""')
+    for key in ("expression", "samples", "probes"):
+        text = text.replace(f'{key} = "', f'{key} = "{(data / "tb_control").as_posix()}/')
+    (tmp_path / "studies.toml").write_text(text)
+    assert inspect(tmp_path / "studies.toml")["duplicates"]["study_a"].tolist() == ["GSE62525"] * 14
+    assert inspect(data / "melanoma/survival.toml")["duplicates"].empty
