@@ -23,8 +23,8 @@ from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.evaluation.experiment import Experiment
 from studyweave.loading.collapse import Collapser
 from studyweave.loading.merging.frames import studies_from_frames
-from studyweave.loading.merging.merge import with_reference
 from studyweave.loading.merging.studies import LoadedStudies
+from studyweave.loading.samples.class_names import find_control
 from studyweave.loading.scales import check_scale
 from studyweave.outcomes.classes import probability_column
 from studyweave.pipeline.model_file import write_model
@@ -79,7 +79,8 @@ class _PanelEstimator(BaseEstimator):  # type: ignore[misc]
             raise StudyweaveError(
                 f"The reference {reference!r} is not a class. {suggest(str(reference), classes)}"
             )
-        classes.sort(key=lambda name: name != str(reference))
+        control = find_control(classes) if reference is None else str(reference)
+        classes.sort(key=lambda name: name != control)
         labels = np.array([str(label) for label in y], object)
         by_name = values.columns.argsort()
         digests = [
@@ -89,7 +90,7 @@ class _PanelEstimator(BaseEstimator):  # type: ignore[misc]
         copies = pd.Series(digests).groupby(digests).cumcount()
         values.index = [f"{digest[:16]}-{copy}" for digest, copy in zip(digests, copies, strict=True)]
         loaded = studies_from_frames(values, labels, study=study, group=group, scale=scale, classes=classes)
-        return evolve(loaded, collection=with_reference(loaded.collection)) if reference is None else loaded
+        return evolve(loaded, collection=loaded.collection.assign_attrs(has_reference=control is not None))
 
     def _names_in(self, X: Any) -> pd.Index:
         """A DataFrame names its genes. An array has those of the fit."""
@@ -305,7 +306,9 @@ class PanelClassifier(ClassifierMixin, _PanelEstimator):  # type: ignore[misc]
         if was_few or scale == "linear":
             return scale
         if looks_like_ct(new.to_numpy()):
-            warnings.warn('X is taken as log2. If it holds Ct values, pass scale="ct".', stacklevel=5)
+            raise StudyweaveError(
+                'X seems to hold Ct values, which look like log2 but run backwards. Pass scale="ct", or "log2".'
+            )
         return None
 
 

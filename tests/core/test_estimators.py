@@ -107,7 +107,7 @@ def test_a_panel_alone_follows_the_training_scale(split):
     model = PanelClassifier("panel-only").fit(X[:40], y[:40])
     ct = 35 - X[:40][model.genes_]
     np.testing.assert_allclose(model.predict_proba(ct, scale="ct"), model.predict_proba(X[:40]), atol=1e-9)
-    with pytest.warns(UserWarning, match="Ct"):
+    with pytest.raises(StudyweaveError, match="Ct"):
         model.predict(ct)
     with pytest.raises(StudyweaveError, match="no scale 'CT'"):
         model.predict(ct, scale="CT")

@@ -62,10 +62,10 @@ def to_stored_scale(values: Array, scale: InputScale) -> tuple[Array, Scale]:
     return clean, scale
 
 
-def stored_by_sample(values: Array, scale: InputScale | None) -> tuple[Array, Array]:
+def stored_by_sample(values: Array, scale: InputScale | Array | None) -> tuple[Array, Array]:
     """New samples on a stored scale, and that scale for each. Unless it is given, each infers its own."""
     stored = values.astype(float)
-    scales = np.full(len(values), scale, object) if scale else infer_scales(values)
+    scales = infer_scales(values) if scale is None else np.full(len(values), scale, object)
     for kind, rows in {kind: scales == kind for kind in set(scales)}.items():
         stored[rows], scales[rows] = to_stored_scale(stored[rows], kind)
     return stored, scales

@@ -25,8 +25,9 @@ _INVERTED, _INVERTED_RATIOS = -0.2, -0.5
 _WIDEST_RATIOS = 3.0  # log2 units between the lowest and the highest fifth
 _CLEAR_LIKENESS, _SHARE_OF_STEADY = 0.4, 0.55
 _SMALL_P = 0.005
-# A sample's distance to the nearest class, over the largest in training, from which it is unusual and unfit.
-_UNUSUAL_DISTANCE, _UNFIT_DISTANCE = 1.5, 3.0
+# In units of the farthest training sample's distance from its class: that of an unusual sample, and that of most
+# panel genes in an unfit one. One failed well does not spoil a panel.
+_UNUSUAL_DISTANCE, _UNFIT_DISTANCE = 1.5, 2.0
 # A library of under some 30,000 reads has fewer distinct values than this.
 _FEWEST_LEVELS = 100
 _EARLIEST_LAST_CYCLE = 30
@@ -58,14 +59,19 @@ def judge_samples(model: Model, new: Collection) -> Judged:
         # Unfit samples must not move the calls of their cohort.
         again = model.score(new.isel(sample=fit))
         guesses.iloc[fit], panel[fit] = again.guesses, matrix(again.panel)
-    distances = np.zeros(len(values))
-    if known:
-        distances = class_distances(comparable_panel(model, panel), known["centres"], known["spread"])
-        distances /= known["farthest"] or np.inf
-    reasons[(distances > _UNFIT_DISTANCE) & (reasons == "")] = (
-        "its panel values are far from all training data"
-    )
-    return Judged(guesses, reasons, np.isnan(as_read).sum(axis=1), distances > _UNUSUAL_DISTANCE)
+    is_unusual = np.zeros(len(values), bool)
+    if known and known["farthest"]:
+        panel, centres, spread = (
+            comparable_panel(model, panel),
+            known["centres"],
+            known["spread"] * known["farthest"],
+        )
+        is_unusual = class_distances(panel, centres, spread) > _UNUSUAL_DISTANCE
+        is_far = np.abs(panel[:, None] - centres) > _UNFIT_DISTANCE * np.where(spread > 0, spread, np.inf)
+        reasons[(is_far.mean(axis=2).min(axis=1) > 0.5) & (reasons == "")] = (
+            "most of its panel is far from all training data"
+        )
+    return Judged(guesses, reasons, np.isnan(as_read).sum(axis=1), is_unusual)
 
 
 def _undetected(row: Array, panel: Array, model: Model) -> str:

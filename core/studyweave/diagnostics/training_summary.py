@@ -36,7 +36,7 @@ from studyweave.stats.components import principal_components
 
 _PROFILE_GENES, _PROFILE_SAMPLES = 1500, 40
 _MODULE_GENES, _MODULE_SAMPLES, _MOST_MODULES = 1500, 300, 16
-_SAMPLES_FOR_A_MODULE = 4
+_SAMPLES_FOR_A_MODULE, _FEWEST_MODULE_SAMPLES = 4, 20
 _SAMPLES_TO_TRY_MODULES, _P_OF_TELLING_MODULES = 20, 1e-4
 _FEWEST_IDENTIFYING_GENES = 8
 
@@ -84,6 +84,8 @@ def _modules(training: Collection) -> tuple[Array, Array]:
     """Variable genes and their loadings within studies. There are none if they would not recognize a sample."""
     genes = informative_genes(training, _MODULE_GENES)
     z = np.vstack([standardized(profile) for profile in study_profiles(training, genes).values()])
+    if len(z) < _FEWEST_MODULE_SAMPLES:
+        return genes, z[:0]
 
     def loadings(samples: Array) -> Array:
         scores, squares = principal_components(samples.astype(float))
@@ -91,8 +93,8 @@ def _modules(training: Collection) -> tuple[Array, Array]:
             (scores / np.sqrt(squares)).T[: min(_MOST_MODULES, len(z) // _SAMPLES_FOR_A_MODULE)] @ samples
         )
 
-    # Standardizing within a study ties each sample to the rest, but only in proportion to 1 / n.
-    tried = evenly(len(z), min(_SAMPLES_TO_TRY_MODULES, len(z) // 2))
+    # Some samples are set aside, since those that made the modules would always fit them.
+    tried = evenly(len(z), min(_SAMPLES_TO_TRY_MODULES, len(z) // 4))
     trial = loadings(np.delete(z, tried, axis=0))
     is_telling = (
         np.median([coexpression_p_value(gene_ranks(row), trial) for row in z[tried]]) < _P_OF_TELLING_MODULES

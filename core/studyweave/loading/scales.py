@@ -18,6 +18,7 @@ from studyweave.tables.long import CT_HEADINGS, CT_NOTE
 from studyweave.tables.names import plain
 
 _CHUNK_VALUES = 2**19
+_ENOUGH_GENES, _LEAST_MEDIAN_OF_LOGS = 100, 3
 
 
 def check_samples(reading: Reading, scale: InputScale | None, source: object) -> Reading:
@@ -60,34 +61,42 @@ def check_scale(values: Array, scale: InputScale | None, source: object) -> None
         raise StudyweaveError(f"{source} has negative values, so they are not counts. Correct the scale.")
 
 
-def study_scale(
+def study_scales(
     values: Array, rows: Array, ids: pd.Index, stated: InputScale | None, source: object, findings: Findings
-) -> InputScale:
-    """The stated scale, or else the one that most of these rows have. `values` is samples by features."""
+) -> tuple[InputScale, Array]:
+    """The stated scale or else that of most of these rows, and the one on which each of all rows is read.
+
+    `values` is samples by features.
+    """
     if stated not in (None, "log2"):
-        return stated
+        return stated, np.full(len(values), stated, object)
     found = [(infer_scales(chunk), np.isfinite(chunk).any(axis=1)) for _, chunk in _chunks(values, rows)]
-    scales, has_values = map(np.concatenate, zip(*found, strict=True))
-    scales, ids = scales[has_values], ids[rows[has_values]]
-    is_log = scales == "log2"
-    if stated:
-        if not is_log.any():
-            findings.note(
-                f"{source} is said to be log2, but its values span too wide a range. Check its scale."
-            )
-        return stated
-    votes = Counter(scales)
-    is_log_study = 2 * votes["log2"] > len(scales)
+    own, has_values = map(np.concatenate, zip(*found, strict=True))
+    own, rows = own[has_values], rows[has_values]
+    votes, is_log = Counter(own), own == "log2"
+    if stated and not is_log.any():
+        findings.note(f"{source} is said to be log2, but its values span too wide a range. Check its scale.")
+    is_log_study = bool(stated) or 2 * votes["log2"] > len(own)
     scale: InputScale = (
         "log2" if is_log_study else "counts" if votes["counts"] > votes["linear"] else "linear"
     )
-    odd = ids[is_log != is_log_study]
-    if len(odd):
+    scales = np.full(len(values), scale, object)
+    if not stated and (is_odd := is_log != is_log_study).any():
+        for row, other in zip(rows[is_odd], own[is_odd], strict=True):
+            scales[row] = other if is_log_study or _are_logs(values[row]) else scale
         findings.caution(
             f"{source} is mostly {scale}, but these samples seem to be on another scale: "
-            f"{name_some(sorted(odd))}."
+            f"{name_some(sorted(ids[rows[is_odd]]))}. Each was read on its own, unless it may just be a weak sample."
         )
-    return scale
+    return scale, scales
+
+
+def _are_logs(row: Array) -> bool:
+    """A weak array or a thin library spans as little as logs do, but its median is near 0 or its values are whole."""
+    row = row[np.isfinite(row)]
+    return bool(
+        len(row) >= _ENOUGH_GENES and np.median(row) > _LEAST_MEDIAN_OF_LOGS and (row != row.round()).any()
+    )
 
 
 def store(
@@ -95,17 +104,21 @@ def store(
     rows: Array,
     genes: Collapser,
     rule: str,
-    scale: InputScale | None,
+    scale: InputScale | Array | None,
     dtype: type = np.float64,
 ) -> tuple[Array, Array]:
-    """These rows of a samples-by-features matrix as samples by genes, and each one's stored scale."""
+    """These rows of a samples-by-features matrix as samples by genes, and each one's stored scale.
+
+    `scale` is one for all rows, or one for each.
+    """
     stored: Array = np.empty((len(rows), len(genes.names)), dtype)
     scales = np.empty(len(rows), object)
     for part, chunk in _chunks(values, rows):
-        if scale == "ct":  # wells are averaged while the undetermined ones can still be told apart
-            stored[part], scales[part] = stored_by_sample(genes(chunk), scale)
+        own = scale[rows[part]] if isinstance(scale, np.ndarray) else scale
+        if np.all(own == "ct"):  # wells are averaged while the undetermined ones can still be told apart
+            stored[part], scales[part] = stored_by_sample(genes(chunk), own)
         else:  # counts are scaled by the whole file's total, before any row is left out
-            chunk, scales[part] = stored_by_sample(chunk, scale)
+            chunk, scales[part] = stored_by_sample(chunk, own)
             stored[part] = genes(chunk, rule)
     return stored, scales
 

@@ -127,7 +127,9 @@ def compare(
     plan, store = Plan(collection, seed, versions()), Store(None if out is None else Path(out) / _STORE)
     fits = plan.carry_out(workable, [*tests, *chain(*inner.values())], store, jobs, scheduler)
 
-    found = {cell.name: merge_tables(plan.results(cell, tests)) for cell in workable}
+    found = {
+        cell.name: prepared.mark_if_optimistic(merge_tables(plan.results(cell, tests))) for cell in workable
+    }
     tables = ranking_tables(cells, found, chosen[0].name, outcome)
     board = tables["leaderboard"]
     metric, ranked = board["metric"].iloc[0], set(board.dropna(subset="rank")["pipeline"])

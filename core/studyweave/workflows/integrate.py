@@ -3,15 +3,22 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from studyweave.data.collection import VARIABLES, Collection
+import numpy as np
+from attrs import evolve
+
+from studyweave.data.collection import VARIABLES, Collection, evenly, matrix, study_codes
+from studyweave.errors import StudyweaveError
 from studyweave.loading.merging.export import matrix_writer, write_matrix
 from studyweave.loading.merging.studies import SETTINGS
+from studyweave.outcomes import Outcome
 from studyweave.pipeline.recipe import Choices, build_recipe, check_options_used, check_outcome
 from studyweave.pipeline.workspace import Workspace
-from studyweave.plugin.contracts import Context
+from studyweave.plugin.contracts import Context, Transform
 from studyweave.results.files import check_file_writable, write_file
 from studyweave.workflows.preparation import Studies, check_seed_and_jobs, prepare
 from studyweave.workflows.target import Target
+
+_GENES_TO_TRY = 200
 
 
 def integrate(
@@ -86,7 +93,27 @@ def integrate(
     context = Context(prepared.collection, seed, jobs, findings=prepared.findings)
     merged = Workspace(prepared.collection).merge(steps, context, keep_gaps)
     merged = merged.drop_vars([name for name in merged.data_vars if name not in VARIABLES]).load()
-    merged = merged.assign_attrs(settings={name: getattr(prepared.loaded, name) for name in SETTINGS})
+    reflects_outcomes = prepared.loaded.reflects_outcomes or _reads_outcomes(steps, prepared.collection, seed)
+    loaded = evolve(prepared.loaded, reflects_outcomes=reflects_outcomes)
+    merged = merged.assign_attrs(settings={name: getattr(loaded, name) for name in SETTINGS})
     if out is not None:
         write_file(Path(out), "integrate", lambda path: write_matrix(merged, path))
     return merged.assign_attrs(notes=prepared.findings.texts, steps=[step.name for step in steps])
+
+
+def _reads_outcomes(steps: Sequence[Transform], collection: Collection, seed: int) -> bool:
+    """Whether shuffling the outcomes within studies changes the merged values of a few genes."""
+    if not (columns := Outcome.of(collection).columns):
+        return False
+    coverage = collection["measured"].values.sum(axis=0)
+    common = np.flatnonzero(coverage == coverage.max())
+    few = collection.isel(gene=common[evenly(len(common), _GENES_TO_TRY)])
+    order = np.lexsort([np.random.default_rng(seed).random(few.sizes["sample"]), study_codes(few)])
+    shuffled = few.assign_coords({name: ("sample", few[name].values[order]) for name in columns})
+    try:
+        first, second = (
+            matrix(Workspace(one).merge(steps, Context(one, seed), True)) for one in (few, shuffled)
+        )
+    except StudyweaveError:
+        return True
+    return first.shape != second.shape or not np.allclose(first, second, equal_nan=True)

@@ -61,6 +61,16 @@ class Prepared:
         check_outcome(list(chosen.values()), self.outcome.name)
         return list(chosen.values())
 
+    def mark_if_optimistic(self, found: Tables) -> Tables:
+        """The folds' tables. No fold can keep out labels that are already in the values."""
+        if not self.loaded.reflects_outcomes or "predictions" not in found:
+            return found
+        self.findings.on("validation").serious(
+            "`integrate` made these values with the outcomes of all studies, so every test of them is optimistic. "
+            "Give the original studies and the same methods, which are then refitted in each fold."
+        )
+        return found | {"predictions": found["predictions"].assign(optimistic=True)}
+
     def for_folds(self, recipe: Recipe, seed: int, jobs: int) -> Collection:
         """The studies to validate on: with the target's genes, unless those would carry labels into the folds."""
         if not may_reflect_labels(self.collection, self.loaded.collection, recipe, seed, jobs):
@@ -106,7 +116,8 @@ def prepare(
     Files are read as the training studies of `model` were, if one is given.
     """
     if isinstance(studies, xr.Dataset):
-        loaded = LoadedStudies(check_collection(studies))
+        reflects_outcomes = studies.attrs.get("settings", {}).get("reflects_outcomes", False)
+        loaded = LoadedStudies(check_collection(studies), reflects_outcomes=reflects_outcomes)
     elif isinstance(studies, LoadedStudies):
         loaded = studies
     else:

@@ -133,6 +133,7 @@ def run(
     experiment = evolve(experiment, covariates=prepared.loaded.covariates)
     folds = [(test, fold) for test in tests for fold in test.folds(experiment.collection, seed)]
     found = merge_tables([run_fold(test, experiment, fold) for test, fold in track(folds, "Validating")])
+    found = prepared.mark_if_optimistic(found)
     review_folds(found, findings)
     for name in (test.name for test in tests if test.optimistic):
         findings.on("validation").caution(

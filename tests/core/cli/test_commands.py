@@ -72,7 +72,7 @@ def test_a_sample_is_called_alike_alone_and_odd_ones_are_flagged(cli, results, s
     assert cli("predict", results / "model.nc", "one.tsv", "--out", "b.tsv").status == 0
     assert read("a.tsv").iloc[4].dropna().to_dict() == read("b.tsv").iloc[0].dropna().to_dict()
     assert list(read("a.tsv").dropna(subset="warning")["sample"]) == ["scrambled", "failed"]
-    assert read("a.tsv")["predicted"].isna().tolist() == [False] * 37 + [True]
+    assert read("a.tsv")["predicted"].isna().tolist() == [False] * 36 + [True] * 2
 
 
 def test_a_pcr_plate_needs_its_scale_and_may_have_undetermined_wells(cli):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from studyweave import compare, run, simulate
+from studyweave import compare, integrate, run, simulate
 from studyweave.data.collection import study_rows
 from studyweave.plugin.registry import registry
 from studyweave.testing import check_recipe
@@ -97,3 +97,13 @@ def test_noise_is_called_chance_though_a_third_class_is_rare():
         noise.assign_coords(label=("sample", label)).assign_attrs(classes=["control", "disease", "rare"])
     )
     assert "cannot be told from chance" in " ".join(results.findings("serious"))
+
+
+@pytest.mark.parametrize("keep_class", [True, False])
+def test_values_that_were_merged_with_their_labels_give_only_optimistic_tests(
+    simulation, keep_class, tmp_path
+):
+    options = {"combat.keep_class": keep_class}
+    merged = integrate(simulation.collection, tmp_path / "merged.nc", integrator="combat", options=options)
+    for studies in (merged, tmp_path / "merged.nc"):
+        assert set(run(studies, genes=3)["summary"]["optimistic"]) == {keep_class}

@@ -195,3 +195,11 @@ def test_a_clinical_column_among_symbols_is_no_gene(tmp_path, heading):
     collection = load_collection(tmp_path / "s.toml").collection
     assert sorted(api.gene_names(collection)) == sorted(genes)
     assert heading in api.sample_sheet(collection)
+
+
+@pytest.mark.parametrize("n_linear", [2, 18])
+def test_samples_on_another_scale_than_their_study_are_read_on_their_own(n_linear):
+    values = np.random.default_rng(0).normal(8, 2, (20, 300))
+    values[:n_linear] = 2 ** values[:n_linear]
+    scales = studies_from_frames(pd.DataFrame(values, IDS)).collection["scale"].values
+    assert scales.tolist() == ["linear"] * n_linear + ["log2"] * (20 - n_linear)

@@ -20,7 +20,7 @@ from studyweave.tables import matrix, opening
 def test_a_gzip_bomb_is_refused_in_bounded_memory(tmp_path, filler, role):
     path = tmp_path / "bomb.tsv.gz"
     member = gzip.compress(filler * (2**22 // len(filler)))
-    path.write_bytes(gzip.compress(b"gene\ta\n") + member * 1024)
+    path.write_bytes(gzip.compress(b"gene\ta\n", mtime=0) + member * 1024)
     tracemalloc.start()
     try:
         with pytest.raises(StudyweaveError, match="limit"):
@@ -86,7 +86,7 @@ def test_hdf5_may_neither_claim_huge_arrays_nor_point_elsewhere(tmp_path, name):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (gzip.compress(b"gene\ta\nA\t1\n")[:-6], "cut short"),
+        (gzip.compress(b"gene\ta\nA\t1\n", mtime=0)[:-6], "cut short"),
         ("gene\tMüller\nA\t1\n".encode("cp1252"), "CSV UTF-8"),
         (b"", "empty"),
     ],

@@ -21,7 +21,7 @@ from studyweave.loading.merging.replicates import average_replicates
 from studyweave.loading.orientation import orient
 from studyweave.loading.samples.choice import annotations_of, choose_samples, patients_of
 from studyweave.loading.samples.sheets import join_sheets
-from studyweave.loading.scales import check_samples, store, study_scale
+from studyweave.loading.scales import check_samples, store, study_scales
 from studyweave.loading.spec import OUTCOME_KEYS, CollectionSpec, StudySpec
 from studyweave.plugin.contracts import Reading
 
@@ -64,7 +64,9 @@ class StudyReader:
 
         values = table_of(reading, "expression").to_numpy().T
         naming = self._name_genes(study, reading, path, findings)
-        scale = study_scale(values, np.arange(len(values)), sheet.ids, study.scale, study.name, findings)
+        scale, own_scales = study_scales(
+            values, np.arange(len(values)), sheet.ids, study.scale, study.name, findings
+        )
         chosen = choose_samples(study, classes, sheet, ~np.isnan(np.fmax.reduce(values, axis=1)), findings)
         n_filtered = len(values) - len(chosen.rows) - chosen.n_without_outcome
         as_read = study.name, n_features, n_samples, scale, study.scale is None
@@ -78,7 +80,7 @@ class StudyReader:
         rows, genes = chosen.rows, Collapser(naming.rows, naming.genes)
         dtype = np.float32 if n_values_so_far + len(rows) * len(genes.names) > MOST_FLOAT64_VALUES else float
         stored, scales = store(
-            values, rows, genes, self.rules.collapse, study.scale if self.is_for_model else scale, dtype
+            values, rows, genes, self.rules.collapse, study.scale if self.is_for_model else own_scales, dtype
         )
         measured = measured_genes(
             pd.DataFrame(stored, sheet.ids[rows], genes.names, copy=False), study.name, findings

@@ -19,7 +19,7 @@ from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.loading.samples.class_names import says_unknown
 from studyweave.loading.samples.outcomes import read_outcome
 from studyweave.loading.samples.sheets import value_key
-from studyweave.loading.scales import check_scale, store, study_scale
+from studyweave.loading.scales import check_scale, store, study_scales
 from studyweave.outcomes import Outcome
 from studyweave.tables.binary import distinct_sample_ids, import_anndata
 from studyweave.tables.delimited import as_text, texts_of
@@ -117,9 +117,9 @@ def studies_from_frames(
         own = studies == name
         columns, is_known = read_outcome(outcome, lambda key: [texts[key]], own & is_wanted, labels, {})
         rows, built = np.flatnonzero(own & is_wanted)[is_known], None
-        found = study_scale(values, np.flatnonzero(own), ids, scale, name, findings)
+        found, own_scales = study_scales(values, np.flatnonzero(own), ids, scale, name, findings)
         if len(rows):
-            stored, scales = store(values, rows, genes, "mean", found, dtype)
+            stored, scales = store(values, rows, genes, "mean", own_scales, dtype)
             measured = measured_genes(
                 pd.DataFrame(stored, ids[rows], genes.names, copy=False), name, findings
             )

@@ -64,7 +64,12 @@ def merge_parts(
         [_with_patients(part.study, findings) for part in parts if part.study], classes
     )
     if class_names(collection) and not classes:
-        collection = with_reference(collection)
+        collection = _with_reference(collection)
+    elif classes and (control := find_control(class_names(collection))) not in (None, classes[0]):
+        findings.caution(
+            f"`classes` makes {classes[0]} the reference, so sensitivity is about finding {control}. If {control} is "
+            "the control, list it first."
+        )
     _check_overlap(collection, findings)
     as_read = pd.DataFrame([asdict(part, recurse=False) | {"study": part.name} for part in parts])
     dropped = [(part.name, name, reason) for part in parts for name, reason in part.dropped.items()]
@@ -73,7 +78,7 @@ def merge_parts(
     )
 
 
-def with_reference(collection: Collection) -> Collection:
+def _with_reference(collection: Collection) -> Collection:
     """With the control class first. Where no name is a word for a control, there is no reference."""
     control = find_control(classes := class_names(collection))
     classes.sort(key=lambda name: name != control)

@@ -11,7 +11,7 @@ from studyweave.data.collection import Collection, matrix, study_rows
 from studyweave.data.result_tables import core_tables
 from studyweave.findings import Findings
 
-SETTINGS = ("conventions", "covariates", "time_unit", "same_samples")
+SETTINGS = ("conventions", "covariates", "time_unit", "same_samples", "reflects_outcomes")
 
 
 @frozen(eq=False)
@@ -24,6 +24,7 @@ class LoadedStudies:
     covariates: tuple[str, ...] = ()
     time_unit: str | None = None
     same_samples: bool = False  # the studies measure the same samples, on purpose
+    reflects_outcomes: bool = False  # `integrate` made the values with a step that read the outcomes
     dropped: pd.DataFrame = Factory(pd.DataFrame)  # the table `dropped_features`
 
     @property
