@@ -28,7 +28,7 @@ _DEMOGRAPHIC = re.compile(r"\b(age|sex|gender|race|ethnicity|ancestry|country)\b
 _LEAST_EXPLAINED = 0.35
 _SMALL_P = 0.001
 _FEWEST_SAMPLES, _FEWEST_IN_A_CLASS = 10, 3
-_MOST_LEVELS_OF_A_CODE = 12
+_MOST_LEVELS_OF_A_CODE, _MOST_LEVELS = 12, 200
 _FEWEST_GENES_OF_AN_ARRAY, _GENES_TO_JUDGE_LEVEL = 200, 2000
 _LEAST_SHIFT = 1.0  # of the median gene, in standard deviations of a gene within classes
 
@@ -45,7 +45,7 @@ def review_confounding(collection: Collection, mislabelled: Array, findings: Fin
         if len(set(codes[rows])) < 2:
             continue
         for name, cells in sheet.iloc[rows].items():
-            if not _follows(cells, codes[rows]):
+            if cells.nunique() < 2 or not _follows(cells, codes[rows]):
                 continue
             heading = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", name).casefold().strip()
             against = _against_the_pattern(cells, codes[rows])
@@ -85,7 +85,7 @@ def _follows(cells: pd.Series, codes: Array) -> bool:
 def _designs(cells: pd.Series) -> Iterator[Array]:
     """The column as a factor and, if it has many values, in its order, as dates and scores have one."""
     levels, distinct = pd.factorize(covariate_levels(cells), sort=True)
-    if 1 < len(distinct) <= len(cells) / 2:
+    if 1 < len(distinct) <= min(len(cells) / 2, _MOST_LEVELS):
         yield np.eye(len(distinct))[levels, 1:]
     if len(distinct) > _MOST_LEVELS_OF_A_CODE:
         is_number = code_covariate(cells.head(_MOST_LEVELS_OF_A_CODE * 4)).columns.tolist() == [cells.name]

@@ -104,7 +104,9 @@ class Mean:
         if self.by_study["size"].isna().any():  # a predictive value is no share of the tested patients
             low, high = np.clip(value + (np.array([low, high]) - value) * z / Z, 0, 1)
         elif len(self.by_study) > 1 or z != Z:
-            low, high = wilson_limits(value, size_of_mean(self.by_study["size"].to_numpy()), z)
+            low, high = wilson_limits(
+                value, size_of_mean(*self.by_study[["value", "size"]].to_numpy(float).T), z
+            )
         return {"value": value, "low": low, "high": high}
 
     @cached_property

@@ -55,9 +55,15 @@ def wilson_limits(value: float, size: float, z: float = Z) -> tuple[float, float
     return float(min(value, max(0.0, centre - half))), float(max(value, min(1.0, centre + half)))
 
 
-def size_of_mean(sizes: Array) -> float:
-    """The effective size of the unweighted mean of independent estimates."""
-    return float(len(sizes) ** 2 / (1 / sizes).sum())
+def size_of_mean(values: Array, sizes: Array) -> float:
+    """The effective size of the unweighted mean of independent estimates.
+
+    Shares that lie far apart, such as recalls of 0.9 and 0.1, vary less than their mean of 0.5 would suggest. Their
+    variances are taken with one success and one failure added, since a share of 1 is not known exactly.
+    """
+    shrunk = (values * sizes + 1) / (sizes + 2)
+    variance = (shrunk * (1 - shrunk) / np.maximum(sizes - 1, sizes / 2)).sum() / len(sizes) ** 2
+    return float(max(len(sizes) ** 2 / (1 / sizes).sum(), values.mean() * (1 - values.mean()) / variance))
 
 
 def z_for(n_intervals: int) -> float:
@@ -94,5 +100,5 @@ def mean_of(parts: Sequence[Estimate], n: int, patient: Array | None) -> Estimat
         np.sqrt(max(1.0, clustered_variance(influence, patient) / if_independent)) if if_independent else 1
     )
     low, high = max(0.0, value - widening * (value - low)), min(1.0, value + widening * (high - value))
-    size = size_of_mean(np.array([part.size for part in parts])) / widening**2
+    size = size_of_mean(*np.array([(part.value, part.size) for part in parts]).T) / widening**2
     return Estimate(value, low, high, n, influence, size)

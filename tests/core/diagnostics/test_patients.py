@@ -113,3 +113,8 @@ def test_real_repeats_are_found_and_strangers_are_not(data, tmp_path):
     (tmp_path / "studies.toml").write_text(text)
     assert inspect(tmp_path / "studies.toml")["duplicates"]["study_a"].tolist() == ["GSE62525"] * 14
     assert inspect(data / "melanoma/survival.toml")["duplicates"].empty
+
+
+def test_repeats_are_found_in_a_study_too_large_to_search_at_once():
+    patient = np.r_[np.arange(900), np.arange(20)]
+    assert n_patients(studies_from_frames(biopsies(patient, 0.95), patient % 2)) == 900
