@@ -13,6 +13,7 @@ from studyweave.evaluation.scoring import Scores
 from studyweave.evaluation.verdicts import review_figures, review_sensitivity, review_sizes
 from studyweave.findings import Findings
 from studyweave.pipeline.recipe import Rules
+from studyweave.stats.covariates import code_covariate
 from studyweave.workflows.preparation import Prepared
 
 _USUAL_CURVE_COLUMN = "stage"
@@ -49,6 +50,7 @@ def performance_tables(
     if "combined_score" in honest:
         tables["added_value"] = added_value(honest, outcome)
     _review_covariates(honest, prepared.loaded.covariates, findings.on("covariates"))
+    _review_units(collection, prepared.loaded.covariates, findings.on("covariates"))
     if len(honest):
         evaluator = honest["evaluator"].iloc[0]
         review_figures(scores, _of_first_evaluator(honest), findings)
@@ -75,4 +77,16 @@ def _review_covariates(predictions: pd.DataFrame, covariates: Sequence[str], fin
             findings.caution(
                 f"The test of what the panel adds leaves out {name} for {name_some(lacking)}: it must be recorded, "
                 "and coded alike, there and in the training studies."
+            )
+
+
+def _review_units(collection: Collection, covariates: Sequence[str], findings: Findings) -> None:
+    study = collection["study"].values
+    for name in covariates:
+        cells = sample_sheet(collection)[name]
+        is_changed = (code_covariate(cells, study=study) - code_covariate(cells)).abs().sum(axis=1) > 0
+        if is_changed.any():
+            findings.caution(
+                f"{name} seems to be in another unit in {name_some(dict.fromkeys(study[is_changed]))}, so it was "
+                "rescaled there to the median of the other studies."
             )

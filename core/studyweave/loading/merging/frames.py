@@ -58,7 +58,7 @@ def studies_from_frames(
     scale : {"linear", "log2", "counts", "ct"}, optional
         The scale of the values. It is inferred if not given, but never as Ct.
     classes : sequence, optional
-        Keep only these classes. The first is the reference.
+        Keep only these classes. The first is the reference. By default a usual name for a control is.
     sheet : DataFrame, optional
         Further sample columns.
     covariates : sequence of str
