@@ -6,16 +6,18 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from studyweave.data.collection import Array, Collection, class_codes, sample_sheet, study_rows
+from studyweave.data.collection import Array, Collection, class_codes, class_names, sample_sheet, study_rows
 from studyweave.diagnostics.profiles import log_values, moments, row_medians
 from studyweave.findings import Findings
+from studyweave.loading.samples.class_names import find_control
 from studyweave.stats.covariates import code_covariate, covariate_levels
 
 TOPIC = "confounding"
 _TECHNICAL = re.compile(
     r"batch|plate(?!let)|scan(ner|ned|date)?\b|flow ?cell|operator|technician|protocol|platform|instrument|machine"
-    r"|sequencer|hybridi|extraction|storage|processing|hospital|institut|laborator|sentrix|beadchip|library"
-    r"|\b(run|lane|chip|slide|kit|lot|lab|labs|rin|prep|hyb|ffpe|cent(er|re)|date|dye|depth)\b"
+    r"|sequencer|(read|sequencing) depth"
+    r"|hybridi|extraction|storage|processing|hospital|institut|laborator|sentrix|beadchip|library"
+    r"|\b(run|lane|chip|slide|kit|lot|lab|labs|rin|prep|hyb|ffpe|cent(er|re)|date|dye)\b"
     r"|^(site|source site|cohort|year|day)$|(collection|study|recruitment|clinical|source) site|rna (quality|integrity)"
 )
 # Such a date follows from the disease, and says nothing of how the sample was handled.
@@ -50,7 +52,7 @@ def review_confounding(collection: Collection, mislabelled: Array, findings: Fin
             heading = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", name).casefold().strip()
             against = _against_the_pattern(cells, codes[rows])
             is_sided_with = (mislabelled[rows] & against).sum() >= max(against.sum() / 2, 2)
-            if _is_technical(heading, cells) or is_sided_with:
+            if _is_technical(heading, cells, class_names(collection)) or is_sided_with:
                 mislabelled[rows] &= ~against
                 findings.serious(
                     f"In {study} the class is confounded with `{name}`, so a difference by `{name}` would pass for a "
@@ -68,12 +70,17 @@ def review_confounding(collection: Collection, mislabelled: Array, findings: Fin
     return mislabelled
 
 
-def _is_technical(heading: str, cells: pd.Series) -> bool:
-    if _OF_THE_DISEASE.search(heading):
+def _is_technical(heading: str, cells: pd.Series, classes: list[str]) -> bool:
+    """A `cohort` of "healthy" and "TB" is none, whatever its heading."""
+    values = sorted({cell.casefold() for cell in cells} - {""})
+    in_words = [value for value in values if len(value) > 3]
+    if (
+        find_control(in_words)
+        or {name.casefold() for name in classes} & set(in_words)
+        or _OF_THE_DISEASE.search(heading)
+    ):
         return False
-    return bool(_TECHNICAL.search(heading)) or all(
-        _TECHNICAL_VALUE.fullmatch(c.casefold()) for c in set(cells) - {""}
-    )
+    return bool(_TECHNICAL.search(heading)) or all(map(_TECHNICAL_VALUE.fullmatch, values))
 
 
 def _follows(cells: pd.Series, codes: Array) -> bool:

@@ -46,11 +46,9 @@ class Judged:
 
 def judge_samples(model: Model, new: Collection) -> Judged:
     """Score samples that have the model's genes, and find those that are unfit for it."""
-    scored, values = model.score(new), matrix(new)
+    scored, values, summary = model.score(new), matrix(new), model.extras.get("training", make_state())
     as_read = values[:, new.indexes["gene"].get_indexer(model.panel)]
-    known = {
-        str(name): variable.values for name, variable in model.extras.get("training", make_state()).items()
-    }
+    known = {str(name): variable.values for name, variable in summary.items()}
     reasons: Array = np.full(len(values), "", object)
     for at, (row, scale) in enumerate(zip(values, new["scale"].values, strict=True)):
         reasons[at] = _undetected(row, as_read[at], model) or _unlike_training(row, scale, known)
@@ -59,19 +57,18 @@ def judge_samples(model: Model, new: Collection) -> Judged:
         # Unfit samples must not move the calls of their cohort.
         again = model.score(new.isel(sample=fit))
         guesses.iloc[fit], panel[fit] = again.guesses, matrix(again.panel)
-    is_unusual = np.zeros(len(values), bool)
-    if known and known["farthest"]:
-        panel, centres, spread = (
-            comparable_panel(model, panel),
-            known["centres"],
-            known["spread"] * known["farthest"],
-        )
-        is_unusual = class_distances(panel, centres, spread) > _UNUSUAL_DISTANCE
-        is_far = np.abs(panel[:, None] - centres) > _UNFIT_DISTANCE * np.where(spread > 0, spread, np.inf)
-        reasons[(is_far.mean(axis=2).min(axis=1) > 0.5) & (reasons == "")] = (
-            "most of its panel is far from all training data"
-        )
+    is_unusual, is_far = _beyond_training(comparable_panel(model, panel), known)
+    reasons[is_far & (reasons == "")] = "most of its panel is far from all training data"
     return Judged(guesses, reasons, np.isnan(as_read).sum(axis=1), is_unusual)
+
+
+def _beyond_training(panel: Array, known: dict[str, Array]) -> tuple[Array, Array]:
+    """Which samples are unusual, and which are unfit, by their distance from the nearest class."""
+    if not known.get("farthest"):
+        return np.zeros(len(panel), bool), np.zeros(len(panel), bool)
+    centres, unit = known["centres"], known["spread"] * known["farthest"]
+    is_far = np.abs(panel[:, None] - centres) > _UNFIT_DISTANCE * np.where(unit > 0, unit, np.inf)
+    return class_distances(panel, centres, unit) > _UNUSUAL_DISTANCE, is_far.mean(axis=2).min(axis=1) > 0.5
 
 
 def _undetected(row: Array, panel: Array, model: Model) -> str:
@@ -84,11 +81,8 @@ def _undetected(row: Array, panel: Array, model: Model) -> str:
         return "too little of the panel was detected"
     if is_plate and (measured == lowest).mean() > 0.5:
         return "most of its wells are undetermined"
-    if (
-        not model.reads_array
-        and n_at_floor > 2
-        and n_gaps + n_at_floor >= _MOST_SHARE_AT_A_FLOOR * len(panel)
-    ):
+    is_flat = n_at_floor > 2 and n_gaps + n_at_floor >= _MOST_SHARE_AT_A_FLOOR * len(panel)
+    if is_flat and not model.reads_array:
         return "too little of the panel was detected"
     n_detected, n_levels = (measured > lowest).sum(), len(np.unique(measured))
     is_thin = 2 * n_detected < len(measured) and n_levels <= min(_FEWEST_LEVELS, n_detected / 2 + 2)
@@ -103,17 +97,13 @@ def _unlike_training(row: Array, scale: str, known: dict[str, Array]) -> str:
         return ""
     has_profile, measured = known["typical"] >= _LEAST_TYPICAL_CORRELATION, row[np.isfinite(row)]
     is_ratio, ranks = _are_ratios(measured, scale), gene_ranks(row[known["profile_genes"]])
-    likeness = profile_correlations(ranks, known["profiles"][has_profile])
-    if (lowest := likeness.min(initial=0)) < min(
-        _INVERTED_RATIOS if is_ratio else _INVERTED, -likeness.max(initial=0)
-    ):
+    profiles = known["profiles"][has_profile]
+    likeness = profile_correlations(ranks, profiles)
+    lowest, highest = likeness.min(initial=0), likeness.max(initial=0)
+    if lowest < min(_INVERTED_RATIOS if is_ratio else _INVERTED, -highest):
         return f"its values run against the training data (correlation {lowest:.2f}), as Ct read as log2 does"
-    if "variability" in known and _is_other_tissue(
-        ranks, known["profiles"][has_profile], known["variability"]
-    ):
-        return (
-            "its steady genes are like the training data and its variable genes are not, as in another tissue"
-        )
+    if "variability" in known and _is_other_tissue(ranks, profiles, known["variability"]):
+        return "its variable genes are unlike those of the training data, as in another tissue"
     if (likeness >= _SHARE_OF_TYPICAL_CORRELATION * known["typical"][has_profile]).any():
         return ""
     if len(known.get("modules", ())):
@@ -122,21 +112,15 @@ def _unlike_training(row: Array, scale: str, known: dict[str, Array]) -> str:
         is_like = _has_heavy_tails(measured) or ("modules" in known and not has_profile.all())
     else:
         is_like = not has_profile.any()
-    return (
-        ""
-        if is_like
-        else "it is unlike all training data, as noise, scrambled ids or another tissue would be"
-    )
+    return "" if is_like else "it is unlike all training data, as noise or scrambled ids would be"
 
 
 def _are_ratios(values: Array, scale: str) -> bool:
     """Whether most of the values lie around no change, and within a few-fold of it."""
     low, high = np.quantile(values, [0.2, 0.8])
-    return bool(
-        low < 0 < high < low + _WIDEST_RATIOS
-        if scale == "log2"
-        else 0 < low < 1 < high < low * 2**_WIDEST_RATIOS
-    )
+    if scale == "linear" and low > 0:
+        low, high = np.log2([low, high])
+    return bool(low < 0 < high < low + _WIDEST_RATIOS)
 
 
 def _is_other_tissue(ranks: Array, profiles: Array, variability: Array) -> bool:

@@ -66,7 +66,8 @@ def _same_ids(first: Array, second: Array, correlation: Array | None) -> Array:
         first[first != ""], second[second != ""], return_indices=True
     )
     pairs = np.column_stack([np.flatnonzero(first != "")[in_first], np.flatnonzero(second != "")[in_second]])
-    if not len(shared) or are_alike(correlation, *pairs.T):
+    by_number = np.argsort(list(map(len, shared)), kind="stable")
+    if not len(shared) or are_alike(correlation, *pairs[by_number].T):
         return pairs
     serial = _serial_ids(first) & _serial_ids(second)
     return np.asarray(pairs[[name not in serial for name in shared]])

@@ -34,7 +34,8 @@ _NEIGHBOURS_IN_ORDER = (-2, -1, 1, 2)
 
 _FEWEST_SAMPLES_FOR_REPEATS = 8
 _SAMPLES_AT_A_TIME = 300, 1000  # within these bounds, half as many as there are genes
-_SURE_REPEAT, _SAME_VALUES = 0.6, 0.97  # a partial correlation, and a plain one
+_SURE_REPEAT = 0.6  # a partial correlation
+_SAME_VALUES, _NEARLY_SAME_VALUES = 0.97, 0.85  # plain correlations
 _Z_OF_A_REPEAT = 5.0
 _SHARE_WITH_REPEATS, _SHARE_OF_USUAL_REPEAT = 2 / 3, 0.6
 _LEAST_CORRELATION_OF_REPEATS = 0.1
@@ -89,14 +90,15 @@ def twins_between(correlation: Array | None) -> Pairs:
 
 
 def are_alike(correlation: Array | None, first: Array, second: Array) -> bool:
-    """Whether these pairs, taken together, are more alike than a sample and its partner's neighbours.
+    """Whether these pairs, taken together, are more alike than each sample and the partners of its neighbours.
 
     Two labs that number their controls first have like samples at like numbers, and so have the neighbours.
     """
     if correlation is None:
         return False
-    shifted = (correlation[first, (second + by) % correlation.shape[1]].mean() for by in _NEIGHBOURS_IN_ORDER)
-    excess = correlation[first, second].mean() - max(0, *shifted)
+    shifts = (by for by in _NEIGHBOURS_IN_ORDER if by % len(first))
+    usual = max([0, *(correlation[first, np.roll(second, by)].mean() for by in shifts)])
+    excess = correlation[first, second].mean() - usual
     return bool(excess * np.sqrt(len(first)) > _Z_OF_SHARED_IDS * _spread(correlation))
 
 
@@ -126,6 +128,8 @@ def _twins_among(unit: Array) -> Pairs:
     usual, spread = robust_spread(partial[np.triu_indices(len(unit), 1)])
     is_far_out = (partial > usual + _Z_OF_A_REPEAT * spread) & (correlation > _LEAST_CORRELATION_OF_REPEATS)
     is_twin = (is_far_out & (partial > _SURE_REPEAT)) | (correlation > _SAME_VALUES)
+    # Among many samples on few genes, the others explain much of any pair, and its partial correlation shrinks.
+    is_twin |= (partial > usual + 2 * _Z_OF_A_REPEAT * spread) & (correlation > _NEARLY_SAME_VALUES)
     # Alone, three arrays of a patient look like a rare subtype. A design with repeats shows in most samples.
     if is_far_out.any(axis=1).mean() > _SHARE_WITH_REPEATS:
         is_twin |= is_far_out & (partial > _SHARE_OF_USUAL_REPEAT * np.median(partial.max(axis=1)))

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from studyweave.data.collection import Array, Collection
 from studyweave.data.scale import InputScale
-from studyweave.diagnostics.novelty import judge_samples
+from studyweave.diagnostics.novelty import Judged, judge_samples
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.findings import Findings
 from studyweave.loading.new_samples import load_new_samples
@@ -87,12 +86,6 @@ def call_study(
         )
     judged = judge_samples(model, new)
     is_called = judged.reasons == ""
-    gaps = [f"{count} of {len(model.panel)} panel values missing" if count else "" for count in judged.n_gaps]
-    refusals = [reason and f"no call: {reason}" for reason in judged.reasons]
-    refusals = np.where(
-        is_called & judged.is_unusual, "panel values unlike all training data", refusals
-    ).tolist()
-    warnings = ["; ".join(filter(None, own)) for own in zip(gaps, refusals, strict=True)]
     calls = judged.guesses if is_called.all() else judged.guesses.where(pd.Series(is_called), axis=0)
     findings.caution(
         *model.check_genes(values.columns, source), *(step.caution for step in model.steps if step.caution)
@@ -108,7 +101,19 @@ def call_study(
     has_own_gaps = judged.n_gaps > len(set(model.panel).difference(values.columns))
     if len(flagged := values.index[is_called & (has_own_gaps | judged.is_unusual)]):
         findings.caution(f"Distrust the results for {name_some(flagged)}: see the column `warning`.")
-    return calls.assign(warning=warnings), new
+    return calls.assign(warning=_warnings(judged, len(model.panel))), new
+
+
+def _warnings(judged: Judged, n_genes: int) -> list[str]:
+    warnings = []
+    for n_gaps, reason, is_unusual in zip(judged.n_gaps, judged.reasons, judged.is_unusual, strict=True):
+        own = [f"{n_gaps} of {n_genes} panel values missing"] if n_gaps else []
+        if reason:
+            own.append(f"no call: {reason}")
+        elif is_unusual:
+            own.append("panel values unlike all training data")
+        warnings.append("; ".join(own))
+    return warnings
 
 
 def _write_calls(calls: pd.DataFrame, path: Path) -> None:

@@ -43,7 +43,7 @@ def test_a_restatement_a_consequence_and_a_balanced_batch_are_no_nuisance():
         "tumor_site": np.where(IS_CASE, "colon", "none"),
         "batch": np.arange(40) // 10,
     }
-    assert not confounders(inspect(study(**columns)))
+    assert not confounders(inspect(study(cohort=np.where(IS_CASE, "TB", "Healthy"), **columns)))
 
 
 def test_a_shift_of_the_whole_array():
