@@ -70,7 +70,7 @@ def _performance(results: Results) -> Iterator[str]:
         text += f"; {count_of(row['n_skipped'], 'study', 'studies')} could not be tested"
     yield text + "."
     if n_uncalled := len(results.tables.get("no_calls", ())):
-        yield f"That leaves out {count_of(n_uncalled, 'sample')} that got no call, of {_data(results)}."
+        yield f"That leaves out {count_of(n_uncalled, 'sample')} that got no call."
     added = results.tables.get("added_value")
     if added is not None and len(added := added[added["evaluator"] == evaluator].dropna(subset="gain")):
         yield from _added_value(added, results.outcome.metric(results.outcome.discrimination_metric).words)

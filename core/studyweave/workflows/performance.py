@@ -53,7 +53,7 @@ def performance_tables(
     _review_units(collection, prepared.loaded.covariates, findings.on("covariates"))
     if len(honest):
         evaluator = honest["evaluator"].iloc[0]
-        review_figures(scores, _of_first_evaluator(honest), findings)
+        review_figures(scores, chosen[chosen["evaluator"] == evaluator], findings)
         review_sizes(scores, evaluator, findings)
         if rules.min_sensitivity:
             review_sensitivity(scores, evaluator, rules.min_sensitivity, findings)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
-from studyweave.data.collection import Array, Collection, gene_names, matrix, study_rows
+from studyweave.data.collection import Collection, gene_names, matrix, study_rows
 from studyweave.data.result_tables import result_table
 from studyweave.diagnostics.checks import stratum_counts
 from studyweave.diagnostics.training_summary import seen_in_training
@@ -94,10 +94,9 @@ def validate(
         )
         fold = Fold(np.arange(0), np.arange(rows.start, rows.stop), "model")
         tested = with_truth(calls, collection, fold, len(model.panel))
-        parts.append(_unseen(tested, seen_in_training(model, new), findings.on("shared patients")))
-    called, no_calls = _split_by_call(
-        pd.concat(parts, ignore_index=True), model.outcome, findings.on("samples")
-    )
+        parts.append(tested.assign(optimistic=seen_in_training(model, new)))
+    unseen = _unseen(pd.concat(parts, ignore_index=True), findings.on("shared patients"))
+    called, no_calls = _split_by_call(unseen, model.outcome, findings.on("samples"))
     found = with_first_column({"predictions": called}, "evaluator", _External.name)
     aim = (model.about.get("recipe") or {}).get("min_sensitivity")
     rules = Rules(min_sensitivity=aim, prevalence=model.decision.prevalence)
@@ -112,18 +111,22 @@ def validate(
     return save(prepared.results("validate", tables, details, methods=(_External(),)), out)
 
 
-def _unseen(tested: pd.DataFrame, was_seen: Array, findings: Findings) -> pd.DataFrame:
-    """One study without the patients that the model was trained on or, if that is all of them, marked optimistic."""
-    was_seen, study = tested["patient"].isin(tested["patient"][was_seen]).to_numpy(), tested["study"].iloc[0]
+def _unseen(tested: pd.DataFrame, findings: Findings) -> pd.DataFrame:
+    """Without the patients that the model was trained on, unless there are no others."""
+    was_seen = tested["patient"].isin(tested.loc[tested["optimistic"], "patient"])
     if was_seen.all():
-        findings.serious(f"All of {study} was in the model's training data, so its figures are optimistic.")
+        findings.serious("All the patients were in the model's training data, so the figures are optimistic.")
         return tested.assign(optimistic=True)
     if was_seen.any():
-        findings.serious(
-            f"{was_seen.sum()} samples of {study} are from patients in the model's training data. The figures leave "
-            f"them out: {name_some(tested['sample'][was_seen])}."
-        )
+        counts = _by_study(tested[was_seen])
+        findings.serious(f"The figures leave out samples that were in the model's training data: {counts}.")
     return tested[~was_seen]
+
+
+def _by_study(samples: pd.DataFrame) -> str:
+    return name_some(
+        f"{count} in {study}" for study, count in samples["study"].value_counts(sort=False).items()
+    )
 
 
 def _split_by_call(
@@ -138,9 +141,7 @@ def _split_by_call(
             f"No sample got a call, so there is nothing to score. {first['sample']} has {first['warning']}."
         )
     if is_blank.any():
-        counts = name_some(
-            f"{count} in {study}" for study, count in no_calls["study"].value_counts(sort=False).items()
-        )
+        counts = _by_study(no_calls)
         findings.serious(
             f"{is_blank.sum()} of {len(tested)} samples got no call ({counts}), and the figures leave them out. "
             f"no_calls.tsv has the reasons: {name_some(no_calls['sample'])}."

@@ -131,7 +131,7 @@ def test_validate_scores_a_frozen_model_and_notices_its_training_samples(cli, si
     assert (tmp_path / "early/model.nc").read_bytes() == model
     assert cli("run", "data/later.toml", "--out", "self").status == 0
     assert (
-        "was in the model's training data"
+        "were in the model's training data"
         in cli("validate", "self/model.nc", "data/later.toml", "--out", "x").out
     )
     (tmp_path / "data/later.toml").write_text(later.replace('"control", "disease"', '"disease", "control"'))

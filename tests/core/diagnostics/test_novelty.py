@@ -91,9 +91,12 @@ def test_validate_counts_them_beside_its_figures(classifier, frames):
     assert "leaves out 10 samples that got no call" in " ".join(answer(results))
 
 
-def test_validate_leaves_out_training_samples(classifier, frames):
-    values, label, _ = frames
-    results = validate(classifier.model_, studies_from_frames(values[115:], label[115:]))
+def test_validate_leaves_out_training_samples(classifier, frames, tmp_path):
+    values, label, study = frames
+    results = validate(
+        classifier.model_, studies_from_frames(values[90:], label[90:], study=study[90:]), tmp_path
+    )
+    assert "which failed" not in (tmp_path / "report.html").read_text()
     assert len(results["predictions"]) == 60
     assert not results["validation"]["optimistic"].any()
 
