@@ -60,6 +60,8 @@ def predict(
     model = model if isinstance(model, Model) else load_model(model)
     new = load_new_samples(file, probes, gene, scale, model.about.get("conventions"), model.genes)
     calls, _ = call_study(model, new.values, new.scales, str(file), scale is None, new.findings)
+    if len(uncalled := new.values.index[calls[model.outcome.call_columns[-1]].isna()]):
+        new.findings.caution(f"There is no call for {name_some(uncalled)}: see the column `warning`.")
     calls.insert(0, "sample", new.values.index)
     tally = calls[model.outcome.call_columns[-1]].value_counts(sort=False).rename(model.outcome.name_call)
     calls.attrs = {"notes": new.findings.texts, "tally": tally.to_dict()}
@@ -93,10 +95,6 @@ def call_study(
     if model.needs != "sample":
         findings.caution(
             "This model reads the whole cohort, so each call depends on the other samples given with it."
-        )
-    if not is_called.all():
-        findings.caution(
-            f"There is no call for {name_some(values.index[~is_called])}: see the column `warning`."
         )
     has_own_gaps = judged.n_gaps > len(set(model.panel).difference(values.columns))
     if len(flagged := values.index[is_called & (has_own_gaps | judged.is_unusual)]):
