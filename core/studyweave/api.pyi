@@ -39,9 +39,6 @@ from studyweave.plugin.contracts import (
     Method as Method,
     Normalizer as Normalizer,
     Predictor as Predictor,
-    Reader as Reader,
-    Reading as Reading,
-    Role as Role,
     Section as Section,
     Selection as Selection,
     Selector as Selector,
@@ -51,6 +48,7 @@ from studyweave.plugin.contracts import (
 )
 from studyweave.plugin.hooks import hookimpl as hookimpl
 from studyweave.plugin.options import option as option
+from studyweave.plugin.reader import Reader as Reader, Reading as Reading, Role as Role
 from studyweave.plugin.sklearn_selector import SklearnSelector as SklearnSelector
 from studyweave.progress import announce as announce, track as track
 from studyweave.report.parts import NothingToDrawError as NothingToDrawError, figure as figure

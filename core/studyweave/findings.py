@@ -5,6 +5,8 @@ from typing import Literal, TypeAlias
 from attrs import Factory, frozen
 
 Severity: TypeAlias = Literal["serious", "caution", "note"]
+# A serious finding on one of these topics changes what the headline means, and stands beside it.
+VERDICT, CONFOUNDING = "verdict", "confounding"
 
 
 @frozen

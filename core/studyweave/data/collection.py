@@ -102,6 +102,13 @@ def evenly(count: int, most: int) -> Array:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(np.intp))
 
 
+def widely_measured(measured: Array, most: int) -> Array:
+    """At most `most` positions, spread over the genes that the most studies list. `measured` is studies by genes."""
+    coverage = measured.sum(axis=0)
+    common = np.flatnonzero(coverage == coverage.max())
+    return np.asarray(common[evenly(len(common), most)])
+
+
 def class_names(collection: Collection) -> list[str]:
     """List the classes, reference first. In training data each has at least one sample.
 

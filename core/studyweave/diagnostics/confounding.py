@@ -8,11 +8,10 @@ import pandas as pd
 
 from studyweave.data.collection import Array, Collection, class_codes, class_names, sample_sheet, study_rows
 from studyweave.diagnostics.profiles import log_values, moments, row_medians
-from studyweave.findings import Findings
+from studyweave.findings import CONFOUNDING, Findings
 from studyweave.loading.samples.class_names import find_control
 from studyweave.stats.covariates import code_covariate, covariate_levels
 
-TOPIC = "confounding"
 _TECHNICAL = re.compile(
     r"batch|plate(?!let)|scan(ner|ned|date)?\b|flow ?cell|operator|technician|protocol|platform|instrument|machine"
     r"|sequencer|(read|sequencing) depth"
@@ -41,7 +40,7 @@ def review_confounding(collection: Collection, mislabelled: Array, findings: Fin
     A column that restates the class, or follows from the disease, is no nuisance. Its name and values tell which it
     is or, failing that, whether the expression sides with the column in the samples where the two differ.
     """
-    sheet, codes, findings = sample_sheet(collection), class_codes(collection), findings.on(TOPIC)
+    sheet, codes, findings = sample_sheet(collection), class_codes(collection), findings.on(CONFOUNDING)
     mislabelled = mislabelled.copy()
     for study, rows in study_rows(collection).items():
         if len(set(codes[rows])) < 2:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from studyweave.data.collection import Array, Collection, study_rows
 from studyweave.data.result_tables import result_table
-from studyweave.diagnostics.twins import Pairs, Signatures, are_alike, twins_between, twins_within
+from studyweave.diagnostics.repeats import twins_within
+from studyweave.diagnostics.twins import Pairs, Signatures, are_alike, twins_between
 from studyweave.errors import name_some
 from studyweave.findings import Findings
 from studyweave.progress import track

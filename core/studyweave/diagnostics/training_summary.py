@@ -13,6 +13,7 @@ from studyweave.data.collection import (
     study_rows,
     take_genes,
     take_samples,
+    widely_measured,
 )
 from studyweave.diagnostics.likeness import (
     class_distances,
@@ -45,9 +46,7 @@ def describe_training(trained: Trained, training: Collection) -> State:
     """Typical profiles, modules of genes that move together, the panel's range, and a digest of each sample."""
     model = trained.model
     columns = training.indexes["gene"].get_indexer(model.genes)
-    coverage = training["measured"].values[:, columns].sum(axis=0)
-    common = np.flatnonzero(coverage == coverage.max())
-    genes = common[evenly(len(common), _PROFILE_GENES)]
+    genes = widely_measured(training["measured"].values[:, columns], _PROFILE_GENES)
     profiles, typical, variability = [], [], np.zeros(len(genes))
     for rows in study_rows(training).values():
         some = rows.start + evenly(rows.stop - rows.start, _PROFILE_SAMPLES)
@@ -58,14 +57,9 @@ def describe_training(trained: Trained, training: Collection) -> State:
         typical.append(np.median([profile_correlations(row, profiles[-1][None])[0] for row in ranks]))
     some = evenly(training.sizes["sample"], _MODULE_SAMPLES)
     module_genes, modules = _modules(take_genes(take_samples(training, some), model.genes))
-    panel, codes = (
-        comparable_panel(model, matrix(trained.ranking.panel_values(model.panel))),
-        class_codes(training),
-    )
-    centres, spread = (
-        np.array([moments(panel[codes == code])[0] for code in np.unique(codes)]),
-        moments(panel)[1],
-    )
+    panel = comparable_panel(model, matrix(trained.ranking.panel_values(model.panel)))
+    codes, spread = class_codes(training), moments(panel)[1]
+    centres = np.array([moments(panel[codes == code])[0] for code in np.unique(codes)])
     return make_state(
         profile_genes=("profile_gene", genes),
         profiles=(("study", "profile_gene"), np.array(profiles)),

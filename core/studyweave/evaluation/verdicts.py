@@ -4,11 +4,10 @@ import pandas as pd
 
 from studyweave.errors import name_some
 from studyweave.evaluation.scoring import Mean, Scores
-from studyweave.findings import Findings
+from studyweave.findings import VERDICT, Findings
 from studyweave.outcomes import Outcome
 from studyweave.stats.intervals import Z, wilson_limits, z_for
 
-TOPIC = "verdict"
 # Of a pipeline in a comparison.
 BEST, TIED, WORSE = "best", "cannot be told from the best", "worse than the best"
 AT_CHANCE = "cannot be told from chance"
@@ -24,7 +23,7 @@ def chance_by_study(outcome: Outcome, predictions: pd.DataFrame) -> pd.Series:
 
 def review_figures(scores: Scores, predictions: pd.DataFrame, findings: Findings) -> None:
     """Judge one evaluator's predictions. The order of the scores shows signal, whatever the threshold."""
-    evaluator, outcome, findings = predictions["evaluator"].iloc[0], scores.outcome, findings.on(TOPIC)
+    evaluator, outcome, findings = predictions["evaluator"].iloc[0], scores.outcome, findings.on(VERDICT)
     order_words = outcome.metric(outcome.discrimination_metric).words
     order, calls = (
         scores.mean(evaluator, name) for name in (outcome.discrimination_metric, outcome.ranking_metrics[0])
@@ -82,15 +81,16 @@ def review_sensitivity(scores: Scores, evaluator: str, aim: float, findings: Fin
     studies = scores.mean(evaluator, "sensitivity").by_study
     if len(missed := studies[studies["value"] < aim - 1e-9]):
         listed = name_some(f"{value:.1%} in {study}" for study, value in missed["value"].items())
-        severity = findings.on(TOPIC).serious if (missed["high"] < aim).any() else findings.on(TOPIC).caution
-        severity(f"The minimum sensitivity of {aim:.1%} was missed in held-out tests: {listed}.")
+        findings.on(VERDICT).add(
+            "serious" if (missed["high"] < aim).any() else "caution",
+            f"The minimum sensitivity of {aim:.1%} was missed in held-out tests: {listed}.",
+        )
 
 
 def review_sizes(scores: Scores, evaluator: str, findings: Findings) -> None:
     rows = scores.table[scores.table["chosen"] & (scores.table["evaluator"] == evaluator)]
-    rates = set(scores.outcome.side_metrics) - {scores.outcome.discrimination_metric} or {
-        "sensitivity",
-        "specificity",
+    rates = {"sensitivity", "specificity", *scores.outcome.side_metrics} - {
+        scores.outcome.discrimination_metric
     }
     if len(few := rows[rows["metric"].isin(rates) & rows["n"].between(1, _FEW_IN_A_CLASS - 1)]):
         findings.on("validation").caution(

@@ -8,7 +8,7 @@ from attrs import Factory, define
 
 from studyweave.errors import StudyweaveError
 from studyweave.loading.geo import fetch, is_accession
-from studyweave.plugin.contracts import Reading, Role
+from studyweave.plugin.reader import Reading, Role
 from studyweave.plugin.registry import registry
 from studyweave.tables.opening import open_bytes
 

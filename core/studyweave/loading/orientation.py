@@ -8,7 +8,7 @@ from attrs import evolve
 
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.loading.matching import loose
-from studyweave.plugin.contracts import Reading
+from studyweave.plugin.reader import Reading
 from studyweave.tables.delimited import as_text
 from studyweave.tables.names import plain, words
 
@@ -30,7 +30,8 @@ _MEASURES = (
 )
 # No gene's symbol holds such a word, or is two plain words. Control probes may be, and they end in _at or _st.
 _WORDY = re.compile(
-    rf"(?m)^(?!.*_[as]t$)(?:(?:.*[ _.(])?(?i:{_MEASURES})(?:[ _.)].*)?|.*[a-z](?=[A-Z])(?i:{_MEASURES})"
+    r"(?m)^(?![A-Z]+\d+(?:\.\d+)?$)"  # most ids have this form, and it spares them the rest
+    rf"(?!.*_[as]t$)(?:(?:.*[ _.(])?(?i:{_MEASURES})(?:[ _.)].*)?|.*[a-z](?=[A-Z])(?i:{_MEASURES})"
     r"|[A-Z]?[a-z]{3,}[ _.][A-Za-z][a-z]{2,}(?:[ _.].*)?|[A-Z]?[a-z]{10,})$"
 )
 _MOST_SHARE_OF_WORDY_IDS = 0.2

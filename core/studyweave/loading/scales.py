@@ -13,7 +13,7 @@ from studyweave.data.scale import InputScale, infer_scales, looks_like_ct, store
 from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.findings import Findings
 from studyweave.loading.collapse import Collapser
-from studyweave.plugin.contracts import Reading
+from studyweave.plugin.reader import Reading
 from studyweave.tables.long import CT_HEADINGS, CT_NOTE
 from studyweave.tables.names import plain
 

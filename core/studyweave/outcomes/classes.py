@@ -8,7 +8,7 @@ import pandas as pd
 
 from studyweave.data.collection import Array, Collection, class_codes
 from studyweave.errors import StudyweaveError, UnsuitableDataError, name_some
-from studyweave.findings import Findings
+from studyweave.findings import CONFOUNDING, Findings
 from studyweave.outcomes.base import Decision, Metric, Outcome
 from studyweave.stats.classification import area_under_roc, class_metrics
 from studyweave.stats.effects import hedges_g
@@ -59,18 +59,18 @@ class Classes(Outcome):
         chi_square = np.nansum((observed - expected) ** 2 / expected)
         cramers_v = np.sqrt(chi_square / observed.sum() / (min(counts.shape) - 1))
         if len(isolated := counts.columns[(counts[is_mixed] == 0).all()]):
-            findings.on("confounding").serious(
+            findings.on(CONFOUNDING).serious(
                 f"No study has {name_some(isolated)} beside another class, so class is confounded with study: "
                 "a difference between labs would pass for a marker."
             )
         elif len(lone := counts.columns[(counts > 0).sum() == 1]):
             places = name_some(f"{name} only in {counts[name].idxmax()}" for name in lone)
-            findings.on("confounding").serious(
+            findings.on(CONFOUNDING).serious(
                 f"Class is confounded with study: {places}. Markers of such a class may be those of its lab, and "
                 "no other study can test them."
             )
         elif cramers_v > _STRONG_ASSOCIATION:
-            findings.on("confounding").serious(
+            findings.on(CONFOUNDING).serious(
                 f"Class is largely confounded with study (Cramér's V {cramers_v:.2f}). Lab effects can mimic markers."
             )
         if not is_mixed.all():

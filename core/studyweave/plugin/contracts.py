@@ -1,9 +1,8 @@
-"""The kinds of method. A method is a frozen attrs subclass of one of these, and its fields are its options."""
+"""The kinds of step, and what they exchange. A method is a frozen attrs class, and its fields are its options."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -405,75 +404,3 @@ class Predictor(Step):
     def apply_left_out(self, training: Collection, context: Context) -> Array | None:
         """Out-of-bag or leave-one-out results for the training samples, if the method has a shortcut."""
         return None
-
-
-@frozen(eq=False)
-class Reading:
-    """What one file holds. All ids and annotations are text.
-
-    Attributes
-    ----------
-    values : DataFrame or None
-        Floats, features by samples. Feature ids may repeat.
-    samples, features : DataFrame or None
-        Annotations, indexed by sample id and by feature id.
-    by_position : bool
-        Whether the format gives no sample ids, so that `samples` follows the matrix.
-    platform : str or None
-        A GEO platform accession.
-    notes : tuple of str
-        What the user should know of how it was read.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from studyweave import api
-    >>> reading = api.Reading(pd.DataFrame({"patient1": [7.5]}, ["TP53"]))
-    """
-
-    values: pd.DataFrame | None = None
-    samples: pd.DataFrame | None = None
-    features: pd.DataFrame | None = None
-    by_position: bool = False
-    platform: str | None = None
-    notes: tuple[str, ...] = ()
-
-
-Role: TypeAlias = Literal["expression", "samples", "probes"]
-"""What a file is read as."""
-
-
-class Reader(Method):
-    """A file format.
-
-    Attributes
-    ----------
-    fallback : bool
-        Whether it is asked only when no other reader recognizes the file.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from attrs import frozen
-    >>> from studyweave import api
-    >>> @frozen
-    ... class Feather(api.Reader):
-    ...     name = "feather"
-    ...
-    ...     def recognizes(self, path, head):
-    ...         return head.startswith(b"ARROW1")
-    ...
-    ...     def read(self, path, role):
-    ...         return api.Reading(pd.read_feather(path).set_index("gene"))
-    """
-
-    kind = "reader"
-    fallback: ClassVar[bool] = False
-
-    def recognizes(self, path: Path, head: bytes) -> bool:
-        """Whether this is the reader's format. `head` is the start of the file, decompressed."""
-        raise NotImplementedError
-
-    def read(self, path: Path, role: Role) -> Reading:
-        """Read the file as an expression matrix, a sample sheet or a probe table."""
-        raise NotImplementedError

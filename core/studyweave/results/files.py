@@ -77,16 +77,9 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
     with ExitStack() as stack:
         with _locked(folder):
             for left in filter(_is_scratch, folder.glob(f"{_SCRATCH_PREFIX}*")):
-                with _locked(left, wait=False) as is_abandoned:
-                    if is_abandoned:
-                        _clear(left, folder)
-            scratch = Path(
-                stack.enter_context(
-                    tempfile.TemporaryDirectory(
-                        prefix=_SCRATCH_PREFIX, dir=folder, ignore_cleanup_errors=True
-                    )
-                )
-            )
+                _clear_if_abandoned(left, folder)
+            made = tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=folder, ignore_cleanup_errors=True)
+            scratch = Path(stack.enter_context(made))
             stack.enter_context(_locked(scratch))
         yield scratch
 
@@ -98,14 +91,17 @@ def _is_scratch(path: Path) -> bool:
     return False
 
 
-def _clear(scratch: Path, folder: Path) -> None:
+def _clear_if_abandoned(scratch: Path, folder: Path) -> None:
     """A kill between two renames leaves an earlier result in `old` and nothing in its place, so that goes back."""
-    for path in filter(Path.is_file, (scratch / "old").rglob("*")):
-        if (scratch / "new" / LEDGER).exists() and not os.path.lexists(
-            place := folder / path.relative_to(scratch / "old")
-        ):
-            path.replace(place)
-    shutil.rmtree(scratch, ignore_errors=True)
+    with _locked(scratch, wait=False) as is_abandoned:
+        if not is_abandoned:
+            return
+        was_cut_short = (scratch / "new" / LEDGER).exists()
+        for path in filter(Path.is_file, (scratch / "old").rglob("*")):
+            place = folder / path.relative_to(scratch / "old")
+            if was_cut_short and not os.path.lexists(place):
+                path.replace(place)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _swap_in(staging: Path, folder: Path, command: str, clear_earlier: bool) -> None:

@@ -7,7 +7,7 @@ from attrs import Factory, frozen
 
 from studyweave.data.collection import Tables
 from studyweave.evaluation.scoring import main_metric
-from studyweave.findings import Severity
+from studyweave.findings import CONFOUNDING, VERDICT, Severity
 from studyweave.outcomes import Metric, Outcome
 from studyweave.pipeline.model import Model
 from studyweave.plugin.contracts import Method
@@ -66,7 +66,7 @@ class Results:
     def headline_doubts(self) -> list[str]:
         """The serious findings that change what the headline means, and so stand beside it."""
         table = self.tables["findings"]
-        is_central = table["topic"].isin(["verdict", "confounding"]) & (table["severity"] == "serious")
+        is_central = table["topic"].isin([VERDICT, CONFOUNDING]) & (table["severity"] == "serious")
         return list(table.loc[is_central, "text"].head(_MOST_HEADLINE_DOUBTS))
 
     @property

@@ -21,8 +21,9 @@ from studyweave.pipeline.folds import held_out_studies
 from studyweave.pipeline.model_file import load_model, write_model
 from studyweave.pipeline.recipe import Choices, build_recipe
 from studyweave.pipeline.workspace import Workspace
-from studyweave.plugin.contracts import Method, Reader, Role, Step
+from studyweave.plugin.contracts import Method, Step
 from studyweave.plugin.options import configure, options_of
+from studyweave.plugin.reader import Reader, Role
 from studyweave.tables.opening import open_bytes
 from studyweave.testing.harness import SAMPLE_OUTCOMES, ConformanceError, alike, require, sample_studies
 from studyweave.testing.steps import check_declared, check_step

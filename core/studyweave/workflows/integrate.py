@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from attrs import evolve
 
-from studyweave.data.collection import VARIABLES, Collection, evenly, matrix, study_codes
+from studyweave.data.collection import VARIABLES, Collection, matrix, study_codes, widely_measured
 from studyweave.errors import StudyweaveError
 from studyweave.loading.merging.export import matrix_writer, write_matrix
 from studyweave.loading.merging.studies import SETTINGS
@@ -105,9 +105,7 @@ def _reads_outcomes(steps: Sequence[Transform], collection: Collection, seed: in
     """Whether shuffling the outcomes within studies changes the merged values of a few genes."""
     if not (columns := Outcome.of(collection).columns):
         return False
-    coverage = collection["measured"].values.sum(axis=0)
-    common = np.flatnonzero(coverage == coverage.max())
-    few = collection.isel(gene=common[evenly(len(common), _GENES_TO_TRY)])
+    few = collection.isel(gene=widely_measured(collection["measured"].values, _GENES_TO_TRY))
     order = np.lexsort([np.random.default_rng(seed).random(few.sizes["sample"]), study_codes(few)])
     shuffled = few.assign_coords({name: ("sample", few[name].values[order]) for name in columns})
     try:

@@ -23,7 +23,7 @@ from studyweave.loading.samples.choice import annotations_of, choose_samples, pa
 from studyweave.loading.samples.sheets import join_sheets
 from studyweave.loading.scales import check_samples, store, study_scales
 from studyweave.loading.spec import OUTCOME_KEYS, CollectionSpec, StudySpec
-from studyweave.plugin.contracts import Reading
+from studyweave.plugin.reader import Reading
 
 
 @frozen

@@ -17,7 +17,7 @@ from studyweave.loading.genes.aliases import is_gene_table
 from studyweave.loading.geo import is_accession
 from studyweave.loading.matching import loose
 from studyweave.loading.orientation import is_clinical, orient
-from studyweave.plugin.contracts import Reading, Role
+from studyweave.plugin.reader import Reading, Role
 from studyweave.tables.names import ID_HEADINGS, SYMBOL_HEADINGS, first_of, plain
 from studyweave.tables.opening import open_bytes
 

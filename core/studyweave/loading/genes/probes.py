@@ -11,7 +11,7 @@ from studyweave.findings import Findings
 from studyweave.loading.genes.chip_comparison import to_new_chip
 from studyweave.loading.genes.names import JOINER, GeneRules, Naming, bare_id, name_genes, respell
 from studyweave.loading.matching import require_match
-from studyweave.plugin.contracts import Reading
+from studyweave.plugin.reader import Reading
 from studyweave.tables.names import SYMBOL_HEADINGS, find_column, first_of, plain
 from studyweave.tables.numbers import is_missing
 

@@ -11,7 +11,7 @@ from studyweave.data.collection import Array
 from studyweave.errors import StudyweaveError, count_of, name_some, suggest
 from studyweave.findings import Findings
 from studyweave.loading.matching import match_rows, require_match
-from studyweave.plugin.contracts import Reading
+from studyweave.plugin.reader import Reading
 from studyweave.tables.names import find_column
 from studyweave.tables.numbers import find_style, is_missing, parse_number
 

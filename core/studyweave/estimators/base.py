@@ -1,0 +1,123 @@
+"""From scikit-learn's X and y to studies, for both estimators."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from attrs import evolve
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
+
+from studyweave.data.digests import fingerprint
+from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.loading.collapse import Collapser
+from studyweave.loading.merging.frames import studies_from_frames
+from studyweave.loading.merging.studies import LoadedStudies
+from studyweave.loading.samples.class_names import find_control
+from studyweave.workflows.preparation import check_seed_and_jobs
+
+_NUMBERS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+
+
+class PanelEstimator(BaseEstimator):  # type: ignore[misc]
+    random_state: Any
+    n_jobs: int | None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        return tags
+
+    def _load(
+        self, X: Any, y: Any, study: Any, group: Any, scale: Any, reference: Any = None
+    ) -> LoadedStudies:
+        """Samples are named by their content, so that neither their order nor the index affects a fit."""
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        self._columns = _names_of(X)
+        values = genes_of(X, self._columns, ensure_min_samples=2)
+        # Set here, since scikit-learn refuses repeated column names, which gene symbols often are.
+        self.n_features_in_ = len(self._columns)
+        if isinstance(X, pd.DataFrame):
+            self.feature_names_in_ = self._columns.to_numpy()
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        y, study, group = (_aligned(column, X) for column in (y, study, group))
+        y = column_or_1d(y, warn=True)
+        if pd.isna(y).any():
+            raise StudyweaveError("Input y contains NaN. Drop the samples that have no class.")
+        check_classification_targets(y)
+        check_consistent_length(values, y, study, group)
+        self.classes_ = np.unique(y)
+        if len(self.classes_) < 2:
+            raise StudyweaveError("y holds only one class, and at least two are needed.")
+        classes = [str(name) for name in self.classes_]
+        if reference is not None and str(reference) not in classes:
+            raise StudyweaveError(
+                f"The reference {reference!r} is not a class. {suggest(str(reference), classes)}"
+            )
+        control = find_control(classes) if reference is None else str(reference)
+        classes.sort(key=lambda name: name != control)
+        labels = np.array([str(label) for label in y], object)
+        by_name = values.columns.argsort()
+        digests = [
+            fingerprint(row[by_name], label).hex()
+            for row, label in zip(values.to_numpy(), labels, strict=True)
+        ]
+        copies = pd.Series(digests).groupby(digests).cumcount()
+        values.index = [f"{digest[:16]}-{copy}" for digest, copy in zip(digests, copies, strict=True)]
+        loaded = studies_from_frames(values, labels, study=study, group=group, scale=scale, classes=classes)
+        return evolve(loaded, collection=loaded.collection.assign_attrs(has_reference=control is not None))
+
+    def _names_in(self, X: Any) -> pd.Index:
+        """A DataFrame names its genes. An array has those of the fit."""
+        names = _names_of(X)
+        if isinstance(X, pd.DataFrame):
+            return names
+        if len(names) != self.n_features_in_:
+            raise StudyweaveError(
+                f"X has {len(names)} features, but {type(self).__name__} is expecting {self.n_features_in_} features "
+                "as input. Pass a DataFrame to match genes by name."
+            )
+        return self._columns
+
+    def _seed_and_jobs(self) -> tuple[int, int]:
+        seed = self.random_state
+        seed = int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31))
+        return seed, check_seed_and_jobs(seed, self.n_jobs or 1)
+
+
+def _names_of(X: Any) -> pd.Index:
+    if isinstance(X, pd.DataFrame):
+        return pd.Index([str(name) for name in X.columns.tolist()], dtype=object)
+    return pd.Index([f"x{column}" for column in range(check_array(X, **_NUMBERS).shape[1])], dtype=object)
+
+
+def genes_of(X: Any, names: pd.Index, **checks: Any) -> pd.DataFrame:
+    """X as floats under these names. Columns of one name are averaged, as probes are."""
+    plain, index = X, None
+    if isinstance(X, pd.DataFrame):
+        plain, index = X.to_numpy(), X.index
+        if plain.dtype == object:
+            if len(text := X.select_dtypes(exclude=["number", "bool", "object"]).columns):
+                raise StudyweaveError(
+                    f"X must hold only expression values, and these do not: {name_some(text)}."
+                )
+            plain = X.to_numpy(na_value=np.nan)
+    values = check_array(plain, **_NUMBERS, **checks)
+    if names.has_duplicates:
+        genes = Collapser(range(len(names)), names.tolist())
+        values, names = genes(np.where(np.isfinite(values), values, np.nan)), genes.names
+    return pd.DataFrame(values, index, names, copy=False)
+
+
+def _aligned(column: Any, X: Any) -> Any:
+    """A Series follows X's index where both name the same samples; anything else goes by position."""
+    if isinstance(column, pd.Series) and isinstance(X, pd.DataFrame):
+        is_named = not pd.api.types.is_integer_dtype(X.index) and X.index.is_unique and len(X) == len(column)
+        if is_named and column.index.is_unique and X.index.isin(column.index).all():
+            column = column.loc[X.index]
+    return None if column is None else np.asarray(column)
