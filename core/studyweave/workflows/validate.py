@@ -16,7 +16,7 @@ from studyweave.evaluation.evaluator import Evaluator
 from studyweave.evaluation.experiment import with_truth
 from studyweave.evaluation.fold_runs import with_first_column
 from studyweave.evaluation.stability import effects_by_study
-from studyweave.findings import Findings
+from studyweave.findings import VERDICT, Findings
 from studyweave.outcomes import Outcome
 from studyweave.pipeline.folds import Fold
 from studyweave.pipeline.model import Model
@@ -95,7 +95,7 @@ def validate(
         fold = Fold(np.arange(0), np.arange(rows.start, rows.stop), "model")
         tested = with_truth(calls, collection, fold, len(model.panel))
         parts.append(tested.assign(optimistic=seen_in_training(model, new)))
-    unseen = _unseen(pd.concat(parts, ignore_index=True), findings.on("shared patients"))
+    unseen = _unseen(pd.concat(parts, ignore_index=True), findings.on(VERDICT))
     called, no_calls = _split_by_call(unseen, model.outcome, findings.on("samples"))
     found = with_first_column({"predictions": called}, "evaluator", _External.name)
     aim = (model.about.get("recipe") or {}).get("min_sensitivity")
