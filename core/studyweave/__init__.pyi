@@ -1,12 +1,11 @@
 from studyweave.errors import StudyweaveError as StudyweaveError
 from studyweave.estimators import PanelClassifier as PanelClassifier, PanelSelector as PanelSelector
 from studyweave.loading.collection_file.load import load_collection as load_collection
-from studyweave.loading.merging.frames import (
+from studyweave.loading.merging.ann_data import (
     studies_from_anndata as studies_from_anndata,
-    studies_from_frames as studies_from_frames,
     to_anndata as to_anndata,
-    to_frame as to_frame,
 )
+from studyweave.loading.merging.frames import studies_from_frames as studies_from_frames, to_frame as to_frame
 from studyweave.pipeline.model_file import load_model as load_model
 from studyweave.plugin.catalogue import plugins as plugins
 from studyweave.plugin.registry import use_plugin as use_plugin

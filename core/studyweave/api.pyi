@@ -14,6 +14,7 @@ from studyweave.data.collection import (
     with_values as with_values,
     without_outcomes as without_outcomes,
 )
+from studyweave.data.controls import as_control as as_control
 from studyweave.data.result_tables import ResultTable as ResultTable
 from studyweave.errors import (
     NoPanelError as NoPanelError,

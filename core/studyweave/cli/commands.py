@@ -18,6 +18,8 @@ app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable
 class Scale(StrEnum):
     linear = "linear"
     log2 = "log2"
+    ln = "ln"
+    log10 = "log10"
     counts = "counts"
     ct = "ct"
 
@@ -112,10 +114,12 @@ def run(
 @app.command()
 def predict(
     model: options.ModelFile,
-    file: Annotated[Path, Argument(metavar="FILE", help="Expression values of one or more new samples.")],
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="New samples: a matrix, or a file for each.")
+    ],
     out: Annotated[Path, Option(metavar="CALLS.tsv", help="The table of calls to write.")],
     probes: Annotated[
-        Path | None, Option(metavar="FILE", help="A probe table, if the rows are probes.")
+        Path | None, Option(metavar="FILE", help="A probe table, if the rows are probes or transcripts.")
     ] = None,
     gene: Annotated[str | None, Option(metavar="COLUMN", help="The probe table's gene column.")] = None,
     scale: Annotated[
@@ -125,7 +129,7 @@ def predict(
     """Apply a saved model to new samples."""
     spare_xarray_dask()
     calls = studyweave.predict(
-        model, file, out, probes=probes, gene=gene, scale=scale.value if scale else None
+        model, files, out, probes=probes, gene=gene, scale=scale.value if scale else None
     )
     display.calls(calls, out)
 

@@ -39,7 +39,7 @@ Prevalence = Annotated[
     Option(metavar="SHARE", help="Give probabilities and predictive values at this share of disease."),
 ]
 Target = Annotated[
-    Path | None, Option(metavar="FILE", help="Use only genes that this file's platform also measures.")
+    Path | None, Option(metavar="FILE", help="Use only genes that this matrix or list of genes also has.")
 ]
 TargetProbes = Annotated[Path | None, Option(metavar="FILE", help="The probe table of the --target file.")]
 TargetGene = Annotated[str | None, Option(metavar="COLUMN", help="That probe table's gene column.")]

@@ -99,7 +99,8 @@ def _on_cluster(
     except ImportError as error:
         raise StudyweaveError('--scheduler needs Dask. Install studyweave with its extra "dask".') from error
     try:
-        client = Client(address, timeout=_SECONDS_TO_CONNECT)
+        # As the default, a client that fails to connect would leave its address in Dask's settings.
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise StudyweaveError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
     finished: set[str] = set()

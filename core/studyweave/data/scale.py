@@ -1,74 +1,61 @@
-"""Scales of expression values. Every rule reads one sample at a time, so a batch changes nothing."""
+"""Scales of expression values. Each sample is converted on its own, so a batch changes nothing."""
 
+from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from studyweave.data.collection import Array, Scale
 
-InputScale: TypeAlias = Literal["linear", "log2", "counts", "ct"]
+InputScale: TypeAlias = Literal["linear", "log2", "ln", "log10", "counts", "ct"]
 
-# Log2 values span about 20 units at most. A span, unlike a maximum, ignores an added constant.
-_WIDEST_LOG_SPAN = 40.0
-_TAIL_SHARE = 0.01
-# Rounded intensities rest on a background, and counts do not. Unlike a test for zeros, this holds at any depth.
-_SHARE_OF_RAREST_GENES, _RAREST_COUNTS_TO_MEDIAN = 0.002, 0.02
-_LIBRARY_SIZE_OF_COUNTS = 1e5
 LAST_PCR_CYCLE = 40.0
-_MOST_WELLS = 384
-_LOWEST_CT, _LOWEST_CT_MEDIAN, _HIGHEST_CT = 5, 18, 50
+_HIGHEST_MEDIAN_OF_DELTA_CT = 10
+_BASES = {"ln": np.e, "log10": 10}
+# A gene dominates a library if it has this share of the reads and this many times the average gene's.
+_DOMINANT_SHARE, _DOMINANT_TIMES_AVERAGE, _MOST_SHARE_OF_DOMINANT_GENES = 0.01, 20, 0.1
 
 
-def infer_scales(values: Array) -> Array:
-    """`linear`, `log2` or `counts` for each row of a samples-by-genes matrix. Never `ct`: it looks like log2."""
-    return np.array([_infer_scale(row[np.isfinite(row)]) for row in values], object)
+def library_size(counts: Array) -> float:
+    """One sample's total, without genes such as the globins that take a large share of its reads.
+
+    Each gene is judged against those below it, so that several dominant genes do not hide each other.
+    """
+    ordered = np.sort(counts[~np.isnan(counts)])
+    totals, n_top = np.cumsum(ordered, dtype=float), int(_MOST_SHARE_OF_DOMINANT_GENES * len(ordered))
+    if not len(ordered):
+        return 0
+    share, first = max(_DOMINANT_SHARE, _DOMINANT_TIMES_AVERAGE / len(ordered)), len(ordered) - n_top
+    dominant = first + np.flatnonzero(ordered[first:] > share * totals[first:])
+    # In a thin library every detected gene has a large share.
+    is_trimmed = len(dominant) and ordered[first] > 0
+    return float(totals[dominant[0] - 1 if is_trimmed else -1])
 
 
-def _infer_scale(row: Array) -> InputScale:
-    if not len(row):
-        return "log2"
-    ordered = np.sort(row)
-    tail = int(len(row) * _TAIL_SHARE)
-    if ordered[-1 - tail] - ordered[tail] <= _WIDEST_LOG_SPAN:
-        return "log2"
-    lowest, median = ordered[int(len(row) * _SHARE_OF_RAREST_GENES)], ordered[len(row) // 2]
-    has_no_background = ordered[0] >= 0 and lowest <= _RAREST_COUNTS_TO_MEDIAN * median
-    is_counts = has_no_background and row.sum() >= _LIBRARY_SIZE_OF_COUNTS and (row == np.round(row)).all()
-    return "counts" if is_counts else "linear"
-
-
-def looks_like_ct(values: Array) -> bool:
-    """Whether samples by genes could be a PCR plate: few genes, far above any array's usual log2 value."""
-    finite = values[np.isfinite(values)] if values.shape[1] <= _MOST_WELLS else values[:0]
-    if not finite.size or np.median(finite) <= _LOWEST_CT_MEDIAN:
-        return False
-    return bool(finite.min() >= _LOWEST_CT and finite.max() <= _HIGHEST_CT)
-
-
-def to_stored_scale(values: Array, scale: InputScale) -> tuple[Array, Scale]:
+def to_stored_scale(
+    values: Array, scale: InputScale, size_of: Callable[[Array], float] = library_size
+) -> tuple[Array, Scale]:
     """Bring samples as read to a scale that a collection holds. Infinities become missing.
 
-    Counts become counts per million. Ct is negated, as fewer cycles mean more RNA, and an undetermined
-    well, which readers give as +inf, counts as the last cycle.
+    Counts become counts per million of `size_of(sample)`. Ct is negated, as fewer cycles mean more RNA. An
+    undetermined well, which readers give as +inf, counts as the last cycle, or among differences as the largest.
     """
     finite = np.isfinite(values)
     clean = values if finite.all() else np.where(finite, values, np.nan)
     if scale == "ct":
-        last_cycle = np.fmax.reduce(clean, axis=1, keepdims=True, initial=LAST_PCR_CYCLE)
-        return -np.where(values == np.inf, last_cycle, clean), "log2"
+        last_cycles = np.array([[_last_cycle(row[known])] for row, known in zip(values, finite, strict=True)])
+        return -np.where(values == np.inf, last_cycles, clean), "log2"
     if scale == "counts":
-        library = np.array([np.nansum(np.sort(row), dtype=float) for row in clean])[:, None]
-        return clean * (1e6 / np.where(library > 0, library, 1e6)).astype(clean.dtype), "linear"
-    return clean, scale
+        sizes = np.array([[size_of(row)] for row in clean])
+        return clean * (1e6 / np.where(sizes > 0, sizes, 1e6)).astype(clean.dtype), "linear"
+    return (clean, "linear") if scale == "linear" else (clean * np.log2(_BASES.get(scale, 2)), "log2")
 
 
-def stored_by_sample(values: Array, scale: InputScale | Array | None) -> tuple[Array, Array]:
-    """New samples on a stored scale, and that scale for each. Unless it is given, each infers its own."""
-    stored = values.astype(float)
-    scales = infer_scales(values) if scale is None else np.full(len(values), scale, object)
-    for kind, rows in {kind: scales == kind for kind in set(scales)}.items():
-        stored[rows], scales[rows] = to_stored_scale(stored[rows], kind)
-    return stored, scales
+def _last_cycle(determined: Array) -> float:
+    are_differences = len(determined) > 1 and (
+        determined.min() < 0 or np.median(determined) < _HIGHEST_MEDIAN_OF_DELTA_CT
+    )
+    return float(determined.max(initial=-np.inf if are_differences else LAST_PCR_CYCLE))
 
 
 def convert(values: Array, scales: Array, wanted: Scale) -> Array:

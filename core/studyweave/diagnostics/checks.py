@@ -5,7 +5,7 @@ import pandas as pd
 
 from studyweave.data.collection import Array, Collection, Tables, evenly, gene_names, matrix, study_rows
 from studyweave.data.result_tables import result_table
-from studyweave.data.scale import infer_scales
+from studyweave.data.scale_inference import looks_of
 from studyweave.diagnostics.coexpression import gene_agreement
 from studyweave.diagnostics.confounding import review_confounding
 from studyweave.diagnostics.patients import link_patients
@@ -44,6 +44,8 @@ def examine(loaded: LoadedStudies, findings: Findings) -> tuple[Collection, Tabl
     tables = {"studies": loaded.studies, "duplicates": twins, "suspects": suspects}
     if len(loaded.dropped):
         tables["dropped_features"] = loaded.dropped
+    if len(loaded.renamed):
+        tables["renamed_genes"] = loaded.renamed
     if len(counts := stratum_counts(collection)):
         tables["classes"] = counts
         Outcome.of(collection).review(counts.pivot(index="study", columns="class", values="n"), findings)
@@ -94,8 +96,9 @@ def _review_scales(collection: Collection, findings: Findings) -> None:
         values, scale = some[np.isfinite(some)], collection["scale"].values[rows.start]
         if values.size < _GENES_TO_JUDGE_SCALE * len(some):
             continue
-        looks_log = (infer_scales(some) == "log2").mean() > 0.5
-        if scale == "log2" and not looks_log:
+        looks = looks_of(some)
+        looks_log = (looks == "log2").mean() > 0.5
+        if scale == "log2" and np.isin(looks, ["log2", "unclear"]).mean() <= 0.5:
             findings.serious(
                 f"{name} is taken as log2, yet its values reach {values.max():,.0f}. Check its `scale`."
             )

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from studyweave.data.digests import fingerprint
 from studyweave.errors import StudyweaveError, name_some, suggest
-from studyweave.loading.collapse import Collapser
 from studyweave.loading.merging.frames import studies_from_frames
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.loading.samples.class_names import find_control
+from studyweave.loading.values.collapse import Collapser
 from studyweave.workflows.preparation import check_seed_and_jobs
 
 _NUMBERS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}

@@ -12,12 +12,16 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from studyweave.data.collection import Array
-from studyweave.data.scale import InputScale, looks_like_ct, stored_by_sample
+from studyweave.data.scale import InputScale
+from studyweave.data.scale_inference import looks_like_ct
 from studyweave.diagnostics.novelty import Judged, judge_samples
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.estimators.base import PanelEstimator, genes_of
 from studyweave.evaluation.experiment import Experiment
-from studyweave.loading.scales import check_scale
+from studyweave.findings import Findings
+from studyweave.loading.values.collapse import Collapser
+from studyweave.loading.values.scales import ScaleRules, check_scale, study_scales
+from studyweave.loading.values.storing import store
 from studyweave.outcomes.classes import probability_column
 from studyweave.pipeline.model_file import write_model
 from studyweave.pipeline.recipe import Choices, build_recipe, check_options_used
@@ -56,7 +60,7 @@ class PanelClassifier(ClassifierMixin, PanelEstimator):  # type: ignore[misc]
         State probabilities and predictive values for this share of disease.
     reference : object, optional
         The control class. By default it is the one named as controls usually are, such as "normal" or 0.
-    scale : {"linear", "log2", "counts", "ct"}, optional
+    scale : {"linear", "log2", "ln", "log10", "counts", "ct"}, optional
         The scale of the values. It is inferred if not given, but never as Ct.
     n_jobs : int, optional
         The cores to use, one by default and all for -1.
@@ -138,7 +142,7 @@ class PanelClassifier(ClassifierMixin, PanelEstimator):  # type: ignore[misc]
         ----------
         X : DataFrame or array
             One new study, or one sample.
-        scale : {"linear", "log2", "counts", "ct"}, optional
+        scale : {"linear", "log2", "ln", "log10", "counts", "ct"}, optional
             The scale of X, if it should not be inferred.
 
         Returns
@@ -156,7 +160,7 @@ class PanelClassifier(ClassifierMixin, PanelEstimator):  # type: ignore[misc]
         ----------
         X : DataFrame or array
             One new study, or one sample.
-        scale : {"linear", "log2", "counts", "ct"}, optional
+        scale : {"linear", "log2", "ln", "log10", "counts", "ct"}, optional
             The scale of X, if it should not be inferred.
 
         Returns
@@ -174,7 +178,7 @@ class PanelClassifier(ClassifierMixin, PanelEstimator):  # type: ignore[misc]
         ----------
         X : DataFrame or array
             One new study, or one sample.
-        scale : {"linear", "log2", "counts", "ct"}, optional
+        scale : {"linear", "log2", "ln", "log10", "counts", "ct"}, optional
             The scale of X, if it should not be inferred.
 
         Returns
@@ -205,11 +209,15 @@ class PanelClassifier(ClassifierMixin, PanelEstimator):  # type: ignore[misc]
         frame, model = genes_of(X, self._names_in(X)), self.model_
         for text in model.check_genes(frame.columns, "X"):
             warnings.warn(text, stacklevel=4)
-        check_scale(frame.to_numpy(), scale, "X")
-        values, scales = stored_by_sample(frame.to_numpy(), scale or self.scale or self._scale_of(frame))
-        return judge_samples(
-            model, model.lay_out(pd.DataFrame(values, frame.index, frame.columns), scales, "X")
+        rules, rows, findings = ScaleRules.of_model(model.conventions), np.arange(len(frame)), Findings()
+        stated = (
+            check_scale(frame.to_numpy(), scale, "X", rules, findings) or self.scale or self._scale_of(frame)
         )
+        scales = study_scales(frame, rows, stated, "X", rules, findings)[1]
+        values, scales = store(
+            frame, rows, Collapser(range(frame.shape[1]), frame.columns.tolist()), "mean", scales, rules
+        )
+        return judge_samples(model, model.lay_out(values, scales, "X"))
 
     def _scale_of(self, new: pd.DataFrame) -> InputScale | None:
         """None leaves each sample to infer its own. A few genes cannot, so they follow the training data."""

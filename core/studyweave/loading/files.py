@@ -1,6 +1,9 @@
 """Hand each file to the reader that recognizes it."""
 
 import hashlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +11,7 @@ from attrs import Factory, define
 
 from studyweave.errors import StudyweaveError
 from studyweave.loading.geo import fetch, is_accession
-from studyweave.plugin.reader import Reading, Role
+from studyweave.plugin.reader import Reader, Reading, Role
 from studyweave.plugin.registry import registry
 from studyweave.tables.opening import open_bytes
 
@@ -22,6 +25,19 @@ _PARTS = {
 
 def read_file(path: Path, role: Role) -> Reading:
     """The file's content, which is sure to have the part that the role asks for."""
+    reader = _reader_of(path)
+    return _checked(reader.read(path, role), path, role, reader)
+
+
+def read_files(paths: Sequence[Path]) -> Iterator[Reading]:
+    """Each expression file's content, in turn."""
+    for reader, run in groupby(paths, _reader_of):
+        own = list(run)
+        for path, reading in zip(own, reader.read_many(own), strict=True):
+            yield _checked(reading, path, "expression", reader)
+
+
+def _reader_of(path: Path) -> Reader:
     with open_bytes(path) as file:
         head = file.read(_HEAD_BYTES)
     if not head.strip():
@@ -31,10 +47,15 @@ def read_file(path: Path, role: Role) -> Reading:
         registry().of_kind("reader"),
         key=lambda entry: (entry.provided.fallback, entry.package == "studyweave"),
     )
-    reader = next((r for r in (entry.provided() for entry in entries) if r.recognizes(path, head)), None)
+    reader: Reader | None = next(
+        (r for r in (entry.provided() for entry in entries) if r.recognizes(path, head)), None
+    )
     if reader is None:
         raise StudyweaveError(" ".join([f"No reader recognizes {path}.", *registry().problems()]))
-    reading: Reading = reader.read(path, role)
+    return reader
+
+
+def _checked(reading: Reading, path: Path, role: Role, reader: Reader) -> Reading:
     part, content = _PARTS[role]
     table = getattr(reading, part)
     if table is None or not len(table) or (role == "expression" and table.empty):
@@ -74,7 +95,12 @@ class Files:
         path = self.locate(name)
         return table_of(self.read(path, role), role), path
 
-    def record(self, path: Path) -> None:
-        if str(path) not in self.checksums:
-            with path.open("rb") as file:
-                self.checksums[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+    def record(self, *paths: Path) -> None:
+        new = [path for path in paths if str(path) not in self.checksums]
+        with ThreadPoolExecutor() as pool:
+            self.checksums.update(zip(map(str, new), pool.map(_checksum, new), strict=True))
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -2,16 +2,23 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import sleep
 from typing import Any
 
-from studyweave.errors import StudyweaveError
+from studyweave.errors import StudyweaveError, name_some
 from studyweave.progress import announce
-from studyweave.tables.opening import open_bytes
+from studyweave.tables.opening import open_bytes, open_lines
 
 _FILES, _QUERIES = "https://ftp.ncbi.nlm.nih.gov", "https://www.ncbi.nlm.nih.gov"
 _FOLDERS = {"GSE": "series", "GDS": "datasets", "GPL": "platforms"}
 _PATIENCE_IN_SECONDS = 120
+_WAITS_IN_SECONDS = (0.5, 1, 2, 4)
+_LONGEST_WAIT_IN_SECONDS = 60
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_ASSEMBLIES = {"Homo sapiens": "GRCh38.p13", "Mus musculus": "GRCm39"}  # of NCBI's own RNA-seq counts
 
 
 class _NotAtGeoError(StudyweaveError):
@@ -25,9 +32,7 @@ def is_accession(name: str) -> bool:
 def fetch(accession: str, platform: str | None = None) -> Path:
     """The cached series matrix, data set or platform table. `platform` picks one of a series' several."""
     accession = accession.upper()
-    kind, digits = accession[:3], accession[3:]
-    mirror = os.environ.get("STUDYWEAVE_GEO_URL", "").rstrip("/")
-    folder = f"{mirror or _FILES}/geo/{_FOLDERS[kind]}/{kind}{digits[:-3]}nnn/{accession}"
+    kind, folder = accession[:3], _folder_of(accession)
     if kind == "GSE":
         if platform and not is_accession(platform):
             raise StudyweaveError(f"platform must be an accession such as GPL570, not {platform!r}.")
@@ -40,19 +45,81 @@ def fetch(accession: str, platform: str | None = None) -> Path:
     else:
         # Only some platforms have GEO's own annotation. The submitter's table comes from the query page,
         # since the platform's family file holds every sample ever measured on it.
-        query = f"{mirror or _QUERIES}/geo/query/acc.cgi?targ=self&acc={accession}&form=text&view=full"
+        query = f"{_host(_QUERIES)}/geo/query/acc.cgi?targ=self&acc={accession}&form=text&view=full"
         urls = {f"{accession}.annot.gz": f"{folder}/annot/{accession}.annot.gz", f"{accession}.soft": query}
-    return _first_available(accession, urls)
+    if path := _first_available(accession, urls):
+        return path
+    if kind == "GSE" and (
+        platforms := sorted(set(re.findall(r"-(GPL\d+)_series_matrix", _listing(f"{folder}/matrix/"))))
+    ):
+        raise StudyweaveError(
+            f"{accession} is on the platforms {', '.join(platforms)}. Give each that you want a [[study]] of its own, "
+            f'and name one with the key `platform`, as in platform = "{platforms[0]}".'
+        )
+    several = " If the series has several platforms, name one with the key `platform`."
+    raise StudyweaveError(
+        f"GEO has no file for {accession} at {[*urls.values()][-1]}. Check that the accession is right and public."
+        + (several if kind == "GSE" else "")
+    )
 
 
-def _first_available(accession: str, urls: dict[str, str]) -> Path:
+def fetch_counts(accession: str, series_matrix: Path) -> Path | None:
+    """NCBI's own counts for a series whose matrix has no values, as with RNA-seq. None if it has values."""
+    accession, about = accession.upper(), list[str]()
+    with open_lines(series_matrix, "replace") as lines:
+        for line in lines:
+            if line.startswith("!series_matrix_table_begin"):
+                break
+            if not line.startswith("!") and line.strip():
+                return None
+            about.append(line)
+        if not any(line.startswith("!series_matrix_table_end") for line in lines.peek(2)):
+            return None
+    organisms = " ".join(line for line in about if line.startswith("!Sample_organism"))
+    assemblies = [name for organism, name in _ASSEMBLIES.items() if organism in organisms or not organisms]
+    query = f"{_host(_QUERIES)}/geo/download/?type=rnaseq_counts&acc={accession}&format=file&file="
+    names = [f"{accession}_raw_counts_{assembly}_NCBI.tsv.gz" for assembly in assemblies]
+    if path := _first_available(f"the counts of {accession}", {name: query + name for name in names}):
+        return path
+    folder = f"{_folder_of(accession)}/suppl/"
+    listed = " ".join(line for line in about if line.startswith("!Series_supplementary_file")) or _listing(
+        folder
+    )
+    supplements = dict.fromkeys(re.findall(rf"(?<=[/\"]){accession}_[^\s\"<>/]+", listed))
+    where = (
+        f"Its supplementary files, in {folder}, are {name_some(supplements, 20)}."
+        if supplements
+        else "It lists no supplementary files."
+    )
+    raise StudyweaveError(
+        f"{accession} holds no values, as is usual for RNA-seq, and NCBI has no counts of its own for it. {where} "
+        f'Download the counts and give them as `expression`, with samples = "{accession}".'
+    )
+
+
+def has_probe_table(platform: Path) -> bool:
+    """A sequencer's record has none."""
+    with open_lines(platform, "replace") as lines:
+        return any(line.lower().startswith("!platform_table_begin") for line in lines)
+
+
+def _host(usual: str) -> str:
+    return os.environ.get("STUDYWEAVE_GEO_URL", "").rstrip("/") or usual
+
+
+def _folder_of(accession: str) -> str:
+    kind, digits = accession[:3], accession[3:]
+    return f"{_host(_FILES)}/geo/{_FOLDERS[kind]}/{kind}{digits[:-3]}nnn/{accession}"
+
+
+def _first_available(what: str, urls: dict[str, str]) -> Path | None:
     import pooch
 
     cache = Path(os.environ.get("STUDYWEAVE_CACHE") or pooch.os_cache("studyweave")) / "geo"
     for name in urls:
         if (cache / name).is_file():
             return cache / name
-    announce(f"Downloading {accession} from GEO into {cache}")
+    announce(f"Downloading {what} from GEO into {cache}")
     pooch.get_logger().setLevel("WARNING")
     for name, url in urls.items():
         try:
@@ -64,31 +131,49 @@ def _first_available(accession: str, urls: dict[str, str]) -> Path:
                 f"Could not download {url} into {cache} ({error}). "
                 "Try again, or fetch the file yourself and give its path."
             ) from error
-    several = " If the series has several platforms, name one with the key `platform`."
-    raise StudyweaveError(
-        f"GEO has no file for {accession} at {url}. Check that the accession is right and public."
-        + (several if accession.startswith("GSE") else "")
-    )
+    return None
+
+
+def _listing(url: str) -> str:
+    """A folder's index page, which only improves a message, or empty text."""
+    import pooch
+
+    with TemporaryDirectory() as folder, suppress(OSError):
+        pooch.HTTPDownloader(timeout=_PATIENCE_IN_SECONDS)(url, f"{folder}/index", None)
+        return Path(folder, "index").read_text("utf-8", "replace")
+    return ""
 
 
 def _download(url: str, temporary: str, _: Any) -> None:
-    """Only a whole GEO file may enter the cache, and the query page answers mistakes with HTML."""
+    """NCBI's servers often drop a connection or ask for patience, so such failures are tried again."""
     import pooch
 
+    for wait in (*_WAITS_IN_SECONDS, None):
+        try:
+            pooch.HTTPDownloader(timeout=_PATIENCE_IN_SECONDS)(url, temporary, None)
+            return _check_whole(Path(temporary), url)
+        except OSError as error:
+            response = getattr(error, "response", None)
+            if response is not None and response.status_code == 404:
+                raise _NotAtGeoError from error
+            if wait is None or (response is not None and response.status_code not in _PASSING_STATUSES):
+                raise
+            asked = "" if response is None else response.headers.get("Retry-After", "")
+            sleep(min(int(asked), _LONGEST_WAIT_IN_SECONDS) if asked.isdecimal() else wait)
+    return None
+
+
+def _check_whole(path: Path, url: str) -> None:
+    """Only a whole GEO file may enter the cache, and the query pages answer mistakes with HTML."""
     try:
-        pooch.HTTPDownloader(timeout=_PATIENCE_IN_SECONDS)(url, temporary, None)
-    except OSError as error:
-        if getattr(getattr(error, "response", None), "status_code", None) == 404:
-            raise _NotAtGeoError from error
-        raise
-    try:
-        with open_bytes(Path(temporary)) as file:
+        with open_bytes(path) as file:
             start = end = file.read(2**20)
             while chunk := file.read(2**20):
                 end = end[-64:] + chunk
     except StudyweaveError as error:
         raise OSError("the download is damaged") from error
-    if not start.lstrip().startswith((b"!", b"^")):
+    if not start.lstrip().startswith((b"!", b"^", b"GeneID")):
         raise _NotAtGeoError
-    if "acc.cgi" in url and b"_table_end" not in end[-64:]:
+    is_without_table = re.search(rb"data_row_count = 0\b", end[-64:])
+    if "acc.cgi" in url and b"_table_end" not in end[-64:] and not is_without_table:
         raise OSError("the answer holds no whole platform table")

@@ -1,8 +1,8 @@
 """Read the samples that a saved model is to score."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,46 +10,82 @@ from attrs import frozen
 
 from studyweave.data.collection import Array
 from studyweave.data.scale import InputScale
+from studyweave.errors import StudyweaveError
 from studyweave.findings import Findings
-from studyweave.loading.collapse import Collapser
-from studyweave.loading.files import Files, read_file, table_of
-from studyweave.loading.genes.aliases import unpack_aliases
+from studyweave.loading.expression import read_expression
+from studyweave.loading.files import Files, table_of
 from studyweave.loading.genes.names import GeneRules
-from studyweave.loading.genes.probes import ProbeTable, find_genes
-from studyweave.loading.orientation import orient
-from studyweave.loading.scales import check_samples, store
+from studyweave.loading.genes.probe_table import ProbeTable
+from studyweave.loading.genes.probes import find_genes
+from studyweave.loading.merging.ann_data import is_anndata, reading_of_anndata
+from studyweave.loading.values.collapse import Collapser
+from studyweave.loading.values.orientation import orient
+from studyweave.loading.values.scales import ScaleRules, known_scale, study_scales
+from studyweave.loading.values.storing import one_column_per_sample, store
+from studyweave.plugin.reader import Reading
+from studyweave.tables.delimited import as_text, texts_of
+
+NewValues: TypeAlias = "str | Path | Sequence[str | Path] | pd.DataFrame | Any"
 
 
 @frozen(eq=False)
 class NewSamples:
     values: pd.DataFrame  # samples, in the file's order, by every gene that it lists
     scales: Array  # linear or log2, for each sample
+    scale_is_inferred: bool
+    source: str
     findings: Findings
 
 
 def load_new_samples(
-    path: str | Path,
+    given: NewValues,
     probes: str | Path | None = None,
     gene: str | None = None,
     scale: InputScale | None = None,
     conventions: Mapping[str, Any] | None = None,
     known_genes: Collection[str] = (),
 ) -> NewSamples:
-    """Read a matrix as a model's training studies were read. No sample affects another's values."""
-    model, files = conventions or {}, Files(Path())
-    path = files.locate(str(path))
-    reading = orient(read_file(path, "expression"), path, known_genes=known_genes)
-    reading = check_samples(reading, scale, path)
-    findings = Findings("reading")
+    """Read files or a table as a model's training studies were read. No sample affects another's values."""
+    model, files, findings = conventions or {}, Files(Path()), Findings("reading")
+    reading, source = _read(given, files, findings)
+    reading = orient(reading, source, known_genes=known_genes)
+    scale_rules, rules = ScaleRules.of_model(model), GeneRules.of_model(model, known_genes)
+    stated = known_scale(reading, scale, source, scale_rules, findings)
+    reading = one_column_per_sample(reading, stated, source)
     findings.note(*reading.notes)
     table = None if probes is None else ProbeTable(*files.table(str(probes), "probes"))
-    rules = GeneRules(
-        model.get("collapse", "mean"),
-        model.get("shared_probes", "keep"),
-        unpack_aliases(model.get("aliases", {})),
-        model.get("probe_matches", {}),
+    naming = find_genes(reading, source, table, rules, findings, gene, model.get("gene"))
+    frame, genes = table_of(reading, "expression").T, Collapser(naming.rows, naming.genes)
+    rows, rule = np.arange(len(frame)), "sum" if naming.adds_up else rules.collapse
+    scales = study_scales(frame, rows, stated, source, scale_rules, findings)[1]
+    return NewSamples(
+        *store(frame, rows, genes, rule, scales, scale_rules), stated is None, str(source), findings
     )
-    naming = find_genes(reading, path, table, rules, findings, gene, model.get("gene"), known_genes)
-    frame, genes = table_of(reading, "expression"), Collapser(naming.rows, naming.genes)
-    values, scales = store(frame.to_numpy().T, np.arange(frame.shape[1]), genes, rules.collapse, scale)
-    return NewSamples(pd.DataFrame(values, frame.columns, genes.names, copy=False), scales, findings)
+
+
+def _read(given: NewValues, files: Files, findings: Findings) -> tuple[Reading, object]:
+    if is_anndata(given):
+        return reading_of_anndata(given), "The AnnData"
+    if isinstance(given, pd.Series):
+        given = given.to_frame("sample" if given.name is None else given.name).T.infer_objects()
+    if isinstance(given, pd.DataFrame):
+        return _reading_of_frame(given), "The DataFrame"
+    names = given if isinstance(given, list | tuple) else [given]
+    if not names or not all(isinstance(name, str | Path) for name in names):
+        raise StudyweaveError(
+            "Give the new samples as a file, a list or glob of files, a DataFrame or an AnnData."
+        )
+    return read_expression(list(map(str, names)), files, None, findings)
+
+
+def _reading_of_frame(frame: pd.DataFrame) -> Reading:
+    """Samples by genes, unless `orient` finds otherwise. Columns of text are annotations."""
+    is_number = np.array([dtype.kind in "fiu" for dtype in frame.dtypes], bool)
+    if frame.empty or not is_number.any():
+        raise StudyweaveError("The DataFrame has no numbers. Give it samples in rows and genes in columns.")
+    texts, genes = (
+        as_text(frame.loc[:, ~is_number]),
+        pd.Index(texts_of(frame.columns[is_number]), dtype=object),
+    )
+    values = frame.loc[:, is_number].to_numpy(float, na_value=np.nan)
+    return Reading(pd.DataFrame(values.T, genes, texts.index, copy=False), texts)

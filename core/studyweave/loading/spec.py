@@ -1,7 +1,9 @@
 """The collection file: its keys, and how it is read."""
 
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -20,7 +22,7 @@ T = TypeVar("T")
 TimeUnit: TypeAlias = Literal["days", "weeks", "months", "years"]
 
 _LONGEST_FILE = 2**23
-_LIST_KEYS = ("time", "samples", "classes", "covariates", "one_of", "none_of", "keep")
+_LIST_KEYS = ("expression", "time", "samples", "classes", "covariates", "one_of", "none_of", "keep")
 OUTCOME_KEYS = [key for kind in Outcome.kinds.values() for key in kind.columns]
 
 
@@ -61,7 +63,7 @@ class _SharedKeys:
 @frozen(kw_only=True)
 class StudySpec(_SharedKeys):
     name: str = ""
-    expression: str = ""
+    expression: tuple[str, ...] = ()
     platform: str | None = None
     samples_in: Literal["rows", "columns"] | None = None
 
@@ -84,7 +86,7 @@ class CollectionSpec(_SharedKeys):
     classes: tuple[str, ...] = ()
     covariates: tuple[str, ...] = ()
     same_samples: bool = False
-    gene_table: str | None = None
+    gene_table: str | None = None  # None is the bundled table, and empty text is none
     comparison: str | None = None
     collapse: Literal["mean", "median", "max"] = "mean"
     shared_probes: Literal["keep", "drop", "split"] = "keep"
@@ -100,6 +102,8 @@ def read_spec(path: Path, conventions: Mapping[str, Any]) -> CollectionSpec:
     if not any(key in table for table in (top, *tables) for key in OUTCOME_KEYS):
         inherited += OUTCOME_KEYS
     top = {key: conventions[key] for key in inherited if key in conventions} | top
+    if isinstance(is_on := top.get("gene_table"), bool):
+        top |= {"gene_table": None if is_on else ""}
     spec = _structure(CollectionSpec, top, str(path))
     studies = [_study(spec, table, f"{path}, study {n}") for n, table in enumerate(tables, 1)]
     names = [study.name for study in studies]
@@ -141,9 +145,11 @@ def _study(top: CollectionSpec, table: dict[str, Any], where: str) -> StudySpec:
         key: None for key, value in shared.items() if value in ("", ("",)) and key not in ("group", "samples")
     }
     study = evolve(own, **shared)
-    expression = study.expression or (study.name if is_accession(study.name) else "")
-    if not expression:
-        raise StudyweaveError(f"{where} needs `expression`: a matrix file, or a GEO accession.")
+    expression = study.expression or ((study.name,) if is_accession(study.name) else ())
+    if not expression or not all(expression):
+        raise StudyweaveError(
+            f"{where} needs `expression`: a matrix, a list or glob of files, or a GEO accession."
+        )
     try:
         Outcome.given(study.headings)
     except StudyweaveError as error:
@@ -152,7 +158,18 @@ def _study(top: CollectionSpec, table: dict[str, Any], where: str) -> StudySpec:
         raise StudyweaveError(
             f"{where}: `classes` needs `label`, the name of the sample sheet's class column."
         )
-    return evolve(study, expression=expression, name=study.name or file_stem(expression))
+    return evolve(study, expression=expression, name=study.name or default_name(expression))
+
+
+def default_name(expression: Sequence[str]) -> str:
+    """A study is named after its file, or after the folder that holds all its files."""
+    if len(expression) == 1 and not re.search(r"[*?]", expression[0]):
+        return file_stem(expression[0])
+    folders = [Path(re.split(r"[*?]", name)[0] + "_").parent.parts for name in expression]
+    shared = [
+        parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, zip(*folders, strict=False))
+    ]
+    return "".join(shared[-1:]).strip("./\\") or "study"
 
 
 def _structure(kind: type[T], table: dict[str, Any], where: str) -> T:

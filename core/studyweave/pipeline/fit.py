@@ -24,10 +24,15 @@ from studyweave.plugin.contracts import Context, Selection, Selector, Transform
 _OF_A_TEST = ("p_value", "fdr", "p_test", "z")
 
 
-def candidate_genes(training: Collection, accepts_gaps: bool, tested: Collection | None = None) -> Array:
+def candidate_genes(
+    training: Collection,
+    accepts_gaps: bool,
+    tested: Collection | None = None,
+    is_barred: Array | bool = False,
+) -> Array:
     """The genes that enough training studies list, and the tested platform too."""
     share = training["measured"].values.mean(axis=0)
-    usable = share > 0.5 if accepts_gaps else share == 1
+    usable = (share > 0.5 if accepts_gaps else share == 1) & np.logical_not(is_barred)
     if tested is not None:
         usable &= tested["measured"].values.mean(axis=0) > 0.5
     if not usable.any():

@@ -48,6 +48,13 @@ class Model:
         return self.outcome.classes
 
     @property
+    def conventions(self) -> dict[str, Any]:
+        """How its training files were read, so that new ones can be read alike."""
+        stated: dict[str, Any] = self.about.get("conventions") or {}
+        of_format_1 = {"library_size": "total", "format_1_panel": self.panel}
+        return stated if "library_size" in stated else stated | of_format_1
+
+    @property
     def steps(self) -> list[Step]:
         return [*(fitted.step for fitted in self.transforms), self.predictor.step]
 
@@ -96,7 +103,7 @@ class Model:
         if not known.any():
             raise UnsuitableDataError(
                 f"{lacks} None of its ids ({name_some(listed[:3])}, ...) is a gene of the model. "
-                "If they are probes, give a probe table with --probes."
+                "If they are probes or transcripts, give a probe table with --probes."
             )
         if kept is None:
             mend = "Refit with --target and this file, so that the panel uses only genes it has."

@@ -6,7 +6,8 @@ from typing import TypeVar
 import numpy as np
 from attrs import evolve
 
-from studyweave.data.collection import Array, Collection, matrix
+from studyweave.data.collection import Array, Collection, gene_names, matrix
+from studyweave.data.controls import are_controls
 from studyweave.errors import UnsuitableDataError
 from studyweave.pipeline.feeding import fill_gaps, rescale
 from studyweave.pipeline.fit import (
@@ -33,6 +34,7 @@ class Workspace:
     def __init__(self, collection: Collection) -> None:
         self._stage = Stage.of(collection)
         self.samples = self._stage.frame  # everything but the values
+        self._is_control = are_controls(gene_names(collection))
 
     def train(self, recipe: Recipe, fold: Fold, context: Context, with_inner_scores: bool) -> Trained:
         return train(recipe, self._training(recipe, fold), context, with_inner_scores=with_inner_scores)
@@ -84,4 +86,5 @@ class Workspace:
             )
         training = self._stage.take_samples(rows)
         tested = self._stage.take_samples(fold.test).frame if len(fold.test) else None
-        return training.take_genes(candidate_genes(training.frame, recipe.accepts_gaps, tested))
+        genes = candidate_genes(training.frame, recipe.accepts_gaps, tested, self._is_control)
+        return training.take_genes(genes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 
@@ -11,6 +12,8 @@ from studyweave.plugin.contracts import Method
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from studyweave.data.scale import InputScale
 
 
 @frozen(eq=False)
@@ -29,6 +32,10 @@ class Reading:
         A GEO platform accession.
     notes : tuple of str
         What the user should know of how it was read.
+    scale : str or None
+        The scale of the values, if the file shows it. The user is still asked to confirm "ct".
+    adds_up : bool
+        Whether a gene is the sum of its rows, as with transcripts, and not their mean.
 
     Examples
     --------
@@ -43,6 +50,8 @@ class Reading:
     by_position: bool = False
     platform: str | None = None
     notes: tuple[str, ...] = ()
+    scale: InputScale | None = None
+    adds_up: bool = False
 
 
 Role: TypeAlias = Literal["expression", "samples", "probes"]
@@ -83,3 +92,7 @@ class Reader(Method):
     def read(self, path: Path, role: Role) -> Reading:
         """Read the file as an expression matrix, a sample sheet or a probe table."""
         raise NotImplementedError
+
+    def read_many(self, paths: Sequence[Path]) -> Iterator[Reading]:
+        """Read several expression files in turn. Override it where one file's layout speeds up the next."""
+        return (self.read(path, "expression") for path in paths)

@@ -93,6 +93,8 @@ def skipped(results: Results) -> Table:
 def panel(results: Results) -> Table:
     rows = views.table_of(results, "panel")
     columns = named(rows, gene="Gene", rank="Rank", score="Score", p_value="p", fdr="FDR")
+    if rows.get("own_id", pd.Series()).astype(bool).any():
+        columns["In your files"] = rows["own_id"]
     notes = ["Best first (panel.tsv)."]
     if "p" in columns:
         notes.append("The p-values are those of genes picked from many.")
@@ -114,7 +116,7 @@ def panel(results: Results) -> Table:
         sets = results["gene_sets"].groupby("gene")["gene_set"].agg(lambda names: name_some(names, 4))
         columns["Gene sets"] = sets.reindex(rows["gene"])
     columns |= named(rows, planted="Planted")
-    return make_table("The panel", columns, " ".join(notes), text=["Direction", "Gene sets"])
+    return make_table("The panel", columns, " ".join(notes), text=["In your files", "Direction", "Gene sets"])
 
 
 def _direction(senses: Sequence[str], up: int, down: int) -> str:

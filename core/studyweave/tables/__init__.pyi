@@ -1,3 +1,4 @@
+from studyweave.tables.alike import read_alike as read_alike
 from studyweave.tables.binary import (
     HDF5_MAGIC as HDF5_MAGIC,
     check_hdf5 as check_hdf5,
@@ -27,11 +28,19 @@ from studyweave.tables.limits import (
 )
 from studyweave.tables.long import read_long_table as read_long_table
 from studyweave.tables.matrix import Matrix as Matrix, read_matrix as read_matrix, read_values as read_values
+from studyweave.tables.measures import says_ct as says_ct
 from studyweave.tables.names import (
+    CODE_CLASS_HEADINGS as CODE_CLASS_HEADINGS,
     SYMBOL_HEADINGS as SYMBOL_HEADINGS,
     describes_genes as describes_genes,
     first_of as first_of,
     is_statistic as is_statistic,
+    sample_in as sample_in,
 )
 from studyweave.tables.numbers import find_style as find_style
-from studyweave.tables.opening import Lines as Lines, open_lines as open_lines, start_of as start_of
+from studyweave.tables.opening import (
+    Lines as Lines,
+    open_bytes as open_bytes,
+    open_lines as open_lines,
+    start_of as start_of,
+)

@@ -6,20 +6,23 @@ from attrs import Factory, frozen
 
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.tables.delimited import Head, filled_width, find_header, lacks_first_heading
+from studyweave.tables.measures import (
+    CT_HEADINGS,
+    STRANDS,
+    Shown,
+    best_of_each_sample,
+    measure_of_one_sample,
+    says_ct,
+)
 from studyweave.tables.names import (
+    CODE_CLASS_HEADINGS,
     ID_HEADINGS,
     describes_genes,
-    file_stem,
-    first_of,
     is_statistic,
     plain,
-    words,
+    summary_rows,
 )
 from studyweave.tables.numbers import NumberStyle, find_style, kind_of
-
-# Files from Salmon, kallisto, RSEM and the GDC hold several measures of one sample. Best first.
-_MEASURES = words("tpm tpmunstranded fpkm fpkmunstranded numreads expectedcount estcounts unstranded")
-_OTHER_MEASURES = {"strandedfirst", "strandedsecond", "fpkmuqunstranded"}
 
 
 @frozen
@@ -33,6 +36,8 @@ class Layout:
     last_header_line: int = 0
     sample_rows: tuple[tuple[str, list[str]], ...] = ()  # annotations of the samples: a name, and cells
     notes: tuple[str, ...] = ()
+    scale: Shown | None = None
+    is_one_sample: bool = False  # and is named after the file; several columns are then STAR's strands
 
 
 def find_layout(head: Head) -> Layout:
@@ -49,19 +54,19 @@ def find_layout(head: Head) -> Layout:
     id_column = _find_id_column(header, rows, is_text, head.source)
     sample_columns, text_columns, notes = _sort_columns(header, rows, is_text, id_column, head.source)
 
-    if _is_values(header, rows, id_column, sample_columns):
-        if len(sample_columns) > 1 or text_columns:
-            raise StudyweaveError(
-                f"{head.source}, line {last_line}: this looks like values, not a header. "
-                "Put a row of sample ids above the values, with 'gene' in its first cell."
-            )
+    is_one_sample, scale = _is_values(header, rows, id_column, sample_columns), None
+    if is_one_sample:
         below, rows, kinds = head.rows[place:], [header, *rows], [list(map(kind_of, header)), *kinds]
-        last_line, header = last_line - 1, [file_stem(head.source)] * len(header)
-    measures = [header[column] for column in sample_columns]
-    if len(measures) > 1 and all(plain(name) in {*_MEASURES, *_OTHER_MEASURES} for name in measures):
-        chosen = sample_columns[first_of(measures, _MEASURES) or 0]
-        notes.append(f"{head.source} holds one sample. Its column {header[chosen]} was read.")
-        sample_columns, header = [chosen], [*header[:chosen], file_stem(head.source), *header[chosen + 1 :]]
+        header, notes = _headings_of_values(header, sample_columns, last_line, head.source), []
+        last_line -= 1
+    if measure := measure_of_one_sample([header[column] for column in sample_columns]):
+        is_one_sample, sample_columns, scale = (
+            True,
+            [sample_columns[place] for place in measure[0]],
+            measure[1],
+        )
+    elif len(sample_columns) == 1 and plain(header[sample_columns[0]]) in ("count", "counts", "tpm", "fpkm"):
+        is_one_sample = True
 
     count = _count_sample_rows(rows, kinds, id_column, sample_columns)
     sample_rows = [
@@ -87,7 +92,43 @@ def find_layout(head: Head) -> Layout:
         below[count - 1][0] if count else last_line,
         tuple(sample_rows),
         tuple(notes),
+        scale or ("ct" if _shows_ct(head, place, id_column, sample_columns) else None),
+        is_one_sample,
     )
+
+
+def _headings_of_values(row: list[str], samples: list[int], number: int, source: str) -> list[str]:
+    """Headings for the tables that HTSeq and STAR write without any."""
+    header = [f"column {place}" for place, _ in enumerate(row, 1)]
+    if len(samples) == len(STRANDS) and (summary_rows(row[:1]) or "ReadsPerGene" in source):
+        return [
+            STRANDS[samples.index(place)] if place in samples else name for place, name in enumerate(header)
+        ]
+    if len(samples) > 1:
+        raise StudyweaveError(
+            f"{source}, line {number}: this looks like values, not a header. "
+            "Put a row of sample ids above the values, with 'gene' in its first cell."
+        )
+    return header
+
+
+def _shows_ct(head: Head, place: int, id_column: int, samples: list[int]) -> bool:
+    """By a title, the corner, every sample's heading or an undetermined well."""
+    header = head.rows[place][1]
+    corner, names = header[min(id_column, len(header) - 1)], header[samples[0] :]
+    titles = " ".join(cell for _, cells in head.rows[:place] if len(set(cells)) <= 3 for cell in cells)
+    wells = " ".join(
+        {
+            cell
+            for _, cells in head.rows[place + 1 :]
+            for cell in cells[samples[0] :][:500]
+            if cell[:1] in "UuNn"
+        }
+    )
+    # Ct1 and Ct_2 are more often controls.
+    is_headed = all(says_ct(name) and not re.fullmatch(r"Ct[\W_]*\d+", name) for name in names)
+    is_named = plain(corner) in CT_HEADINGS or all(plain(name) in CT_HEADINGS for name in names)
+    return is_headed or is_named or says_ct(f"{titles} {corner}") or says_ct(wells)
 
 
 def _with_first_heading(header: list[str], row: list[str], source: str) -> list[str]:
@@ -113,10 +154,12 @@ def _find_id_column(header: list[str], rows: list[list[str]], is_text: list[bool
     used = [place for place, name in enumerate(header) if name or any(cells[place] for cells in rows)]
     first = used[0]
     ids = [cells[first] for cells in rows]
-    if is_text[first] or plain(header[first]) in ID_HEADINGS:
-        return first
     texts = [place for place in used if is_text[place]]
     named = [place for place in used if plain(header[place]) in ID_HEADINGS]
+    if named and plain(header[first]) in CODE_CLASS_HEADINGS:
+        return named[0]
+    if is_text[first] or plain(header[first]) in ID_HEADINGS:
+        return first
     numbering = ([str(number + start) for number in range(len(ids))] for start in (0, 1))
     if plain(header[first]) in ("", "x", "unnamed0", "index") and ids in numbering and (named or texts):
         return (named or texts)[0]
@@ -147,6 +190,8 @@ def _sort_columns(
             f"{name_some(map(repr, header))}, and a row starts {name_some(rows[-1], 4)}. "
             "A matrix has gene ids in its first column and a column for each sample."
         )
+    best = [samples[place] for place in best_of_each_sample([header[place] for place in samples])]
+    samples, statistics = best, [*statistics, *set(samples).difference(best)]
     strays = [
         place for place in texts if header[place] and not (is_text[place] and describes_genes(header[place]))
     ]

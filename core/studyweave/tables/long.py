@@ -1,68 +1,140 @@
 """Long tables, with a row for each measurement, as PCR instruments export them."""
 
+import re
+from itertools import zip_longest
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from studyweave.errors import StudyweaveError
+from studyweave.errors import StudyweaveError, name_some
 from studyweave.tables.delimited import Head, read_rows
 from studyweave.tables.limits import MOST_VALUES, check_limit
 from studyweave.tables.matrix import Matrix
-from studyweave.tables.names import SYMBOL_HEADINGS, first_of, plain, words
+from studyweave.tables.measures import CT_HEADINGS, says_ct
+from studyweave.tables.names import SYMBOL_HEADINGS, first_of, plain, sample_in, words
 from studyweave.tables.numbers import find_style, parse_number
 from studyweave.tables.opening import Lines
-
-CT_NOTE = "The values come from a column of Ct values."
+from studyweave.tables.wells import judge_wells
 
 _SAMPLE = ("samplename", "sample", "sampleid")
-_GENE = ("targetname", "target", "detectorname", "detector", "assay", *SYMBOL_HEADINGS, "geneid", "probe")
-CT_HEADINGS = words("ct cq cp c\N{CYRILLIC SMALL LETTER TE} crt ctvalue cqvalue ctmean cqmean")
-_VALUE = (*CT_HEADINGS, "value", "expression", "count", "counts", "tpm")
+_GENE = (
+    *words("targetname target detectorname detector assay assayname"),
+    *SYMBOL_HEADINGS,
+    "geneid",
+    "probe",
+)
+_ANY_CT = "|".join(CT_HEADINGS)
+_DIFFERENCES = re.compile(
+    rf"(avg|mean|neg|minus)?(delta|[d\N{{GREEK SMALL LETTER DELTA}}]){{1,2}}({_ANY_CT})"
+)
+_OTHER_VALUES = words("value expression count counts tpm fpkm rq")
 _WIDEST_LONG_TABLE = 60
 
 
 def read_long_table(lines: Lines, head: Head) -> Matrix | None:
     """The table as a matrix, if it is long. Replicate wells become repeated rows of their gene."""
-    for number, header in head.rows:
-        if 3 <= len(header) <= _WIDEST_LONG_TABLE and (sample := first_of(header, _SAMPLE)) is not None:
-            gene, value = first_of(header, _GENE), first_of(header, _VALUE)
-            if gene is not None and value is not None:
-                lines.skip(number - lines.number)
-                return _read_wells(lines, head.separator, header, (sample, gene, value))
+    above: list[str] = []
+    for number, cells in head.rows:
+        header, above = _with_groups(cells, above), cells
+        if not 3 <= len(header) <= _WIDEST_LONG_TABLE:
+            continue
+        sample, gene = first_of(header, _SAMPLE), first_of(header, _GENE)
+        is_lightcycler = {"pos", "name", "cp"} <= set(map(plain, header)) and gene is None
+        if (is_lightcycler or (sample is not None and gene is not None)) and (
+            value := _value_column(header)
+        ) is not None:
+            lines.skip(number - lines.number)
+            return _read_wells(lines, head.separator, header, sample, gene, value)
     return None
 
 
-def _read_wells(lines: Lines, separator: str, header: list[str], columns: tuple[int, int, int]) -> Matrix:
-    omit, task = first_of(header, ["omit"]), first_of(header, ["task", "content"])
-    wells, n_left_out = [], 0
-    for number, row in read_rows(lines, separator):
-        row += [""] * (len(header) - len(row))
-        sample, gene, value = (row[column] for column in columns)
-        is_omitted = omit is not None and row[omit].lower() == "true"
-        is_control = sample.upper() == "NTC" or (task is not None and row[task].upper().startswith("NTC"))
-        if gene and (is_omitted or is_control or not sample):
-            n_left_out += 1
-        elif gene:
-            wells.append((number, sample, gene, value))
-    if not wells:
-        raise StudyweaveError(f"{lines.source} has no row with both a sample and a gene.")
-    style = find_style((well[3] for well in wells), lines.source, separator)
-    values = [parse_number(well[3], style) for well in wells]
-    if None in values:
-        number, _, _, text = wells[values.index(None)]
-        raise StudyweaveError(
-            f"{lines.source}, line {number}: {text!r} is not a number. Mend it or empty it."
-        )
+def _with_groups(header: list[str], above: list[str]) -> list[str]:
+    """BioMark heads its columns in two rows: Sample, a dye or Ct, above Name, Type or Value."""
+    if list(map(plain, header)).count("name") != 2 or "ct" not in map(plain, above):
+        return header
+    return [
+        "Target" if plain(name) == "name" and plain(group) != "sample" else f"{group} {name}"
+        for group, name in zip_longest(above, header, fillvalue="")
+    ]
 
-    table = pd.DataFrame([well[1:3] for well in wells], columns=["sample", "gene"], dtype=object)
-    table["replicate"] = table.groupby(["sample", "gene"]).cumcount()
-    row_of = table.groupby(["gene", "replicate"], sort=False).ngroup().to_numpy()
-    column_of, samples = pd.factorize(table["sample"])
-    genes = table.drop_duplicates(["gene", "replicate"])["gene"]
-    check_limit(lines.source, len(genes) * len(samples), min(MOST_VALUES, 2**20 + 100 * len(wells)), "values")
+
+def _value_column(header: list[str]) -> int | None:
+    differences = [name for name in map(plain, header) if _DIFFERENCES.fullmatch(name)]
+    spoken = [plain(name) for name in header if says_ct(name)]
+    return first_of(header, (*CT_HEADINGS, *differences, *_OTHER_VALUES, *spoken))
+
+
+def _read_wells(
+    lines: Lines, separator: str, header: list[str], sample: int | None, gene: int | None, value: int
+) -> Matrix:
+    rows = [(number, row + [""] * (len(header) - len(row))) for number, row in read_rows(lines, separator)]
+    # Exports may end in another table, or repeat the header for each plate.
+    rows = [
+        (number, row) for number, row in rows if (gene is None or row[gene]) and row[value] != header[value]
+    ]
+    if not rows:
+        raise StudyweaveError(
+            f"{lines.source} names no genes. Give each well its target, and export it again."
+        )
+    cells = [list(column) for column in zip(*(row for _, row in rows), strict=False)]
+    columns = dict(zip(map(plain, header), cells, strict=False))
+    names, genes = (
+        columns["name"] if sample is None else cells[sample],
+        [sample_in(lines.source)] * len(rows) if gene is None else cells[gene],
+    )
+    style = find_style(cells[value], lines.source, separator)
+    numbers = [parse_number(cell, style) for cell in cells[value]]
+    heading = header[value]
+    runs_backwards = (
+        says_ct(heading) or heading.casefold() in CT_HEADINGS or plain(heading) in CT_HEADINGS[3:]
+    )
+    is_ct = runs_backwards and plain(heading) in CT_HEADINGS and heading[0].isalpha()
+    is_sample, values, notes = judge_wells(columns, names, genes, np.array(numbers, float), is_ct)
+    for (number, row), found, is_used in zip(rows, numbers, is_sample, strict=True):
+        if found is None and is_used:
+            raise StudyweaveError(
+                f"{lines.source}, line {number}: {row[value]!r} is not a number. Mend it or empty it."
+            )
+    if not is_sample.any():
+        raise StudyweaveError(f"{lines.source} has no row with both a sample and a gene.")
+    wells = pd.DataFrame({"sample": names, "gene": genes}, dtype=object)[is_sample]
+    if gene is None:
+        wells = _name_lightcycler_wells(
+            wells, set(columns.get("standard", ())) - {"", "0"}, notes, lines.source
+        )
+    frame = _as_matrix(wells, values[is_sample], lines.source)
+    said = tuple(f"{lines.source}: {note}" for note in notes)
+    return Matrix(frame, len(frame), notes=said, scale="ct" if runs_backwards else None)
+
+
+def _name_lightcycler_wells(
+    wells: pd.DataFrame, standards: set[str], notes: list[str], source: str
+) -> pd.DataFrame:
+    """A LightCycler 480 has one name for a well, so the file's name must give the gene, or else the sample."""
+    names, own = wells["sample"].unique(), wells["gene"].iloc[0]
+    if standards:  # a standard curve belongs to one gene
+        notes.append(
+            f"the plate names no genes, and has a standard curve, so it was read as the one gene {own}."
+        )
+        return wells
+    if 2 * sum(" " in name for name in names) > len(names):
+        raise StudyweaveError(
+            f"{source} is a LightCycler plate that names no genes: its wells are {name_some(names, 3)}. Export it "
+            "with the columns Sample Name and Target Name, or name each well after its gene alone."
+        )
+    notes.append(
+        f"each well has one name. The file's name, {own}, stands for the sample or gene that they share."
+    )
+    return wells.rename(columns={"sample": "gene", "gene": "sample"})
+
+
+def _as_matrix(wells: pd.DataFrame, values: NDArray[np.float64], source: str) -> pd.DataFrame:
+    wells = wells.assign(replicate=wells.groupby(["sample", "gene"]).cumcount())
+    row_of = wells.groupby(["gene", "replicate"], sort=False).ngroup().to_numpy()
+    column_of, samples = pd.factorize(wells["sample"])
+    genes = wells.drop_duplicates(["gene", "replicate"])["gene"]
+    check_limit(source, len(genes) * len(samples), min(MOST_VALUES, 2**20 + 100 * len(wells)), "values")
     matrix = np.full((len(genes), len(samples)), np.nan)
     matrix[row_of, column_of] = values
-    notes = [CT_NOTE] if plain(header[columns[2]]) in CT_HEADINGS else []
-    if n_left_out:
-        notes.append(f"{lines.source}: {n_left_out} omitted, unnamed or no-template wells were left out.")
-    frame = pd.DataFrame(matrix, pd.Index(genes, dtype=object), pd.Index(samples, dtype=object))
-    return Matrix(frame, len(genes), notes=tuple(notes))
+    return pd.DataFrame(matrix, pd.Index(genes, dtype=object), pd.Index(samples, dtype=object))

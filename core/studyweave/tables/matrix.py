@@ -11,14 +11,15 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from attrs import frozen
+from attrs import evolve, frozen
 from numpy.typing import NDArray
 
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.tables.delimited import Head, check_width, clean_cell, split_rows, text_frame
 from studyweave.tables.layout import Layout, find_layout
 from studyweave.tables.limits import MOST_TEXT_CELLS, MOST_VALUES, check_limit
-from studyweave.tables.names import summary_rows
+from studyweave.tables.measures import Shown, choose_strand
+from studyweave.tables.names import sample_in, summary_rows
 from studyweave.tables.numbers import NotANumberError, kind_of, parse_numbers
 from studyweave.tables.opening import Lines
 
@@ -37,6 +38,8 @@ class Matrix:
     samples: pd.DataFrame | None = None
     features: pd.DataFrame | None = None  # a row for each row of `values`
     notes: tuple[str, ...] = ()
+    scale: Shown | None = None
+    adds_up: bool = False  # a gene is the sum of its rows
 
 
 def read_matrix(lines: Lines, head: Head, until: str | None = None) -> Matrix:
@@ -62,7 +65,21 @@ def read_values(lines: Lines, layout: Layout, until: str | None = None) -> Matri
         frame, features = frame[~is_summary], None if features is None else features[~is_summary]
     named_rows = [row for row in layout.sample_rows if row[0]]
     samples = text_frame(sample_ids, "sample", *zip(*named_rows, strict=True)) if named_rows else None
-    return Matrix(frame, len(ids), samples, features, notes)
+    matrix = Matrix(
+        frame, len(ids), samples, features, notes, layout.scale, layout.scale in ("linear", "counts")
+    )
+    return as_one_sample(matrix, lines.source) if layout.is_one_sample else matrix
+
+
+def as_one_sample(matrix: Matrix, source: str) -> Matrix:
+    """A pipeline's table as one column, which is named after the file."""
+    values = matrix.values.to_numpy()
+    place = choose_strand(values) if values.shape[1] > 1 else 0
+    note = f"{source} holds one sample. Its column {matrix.values.columns[place]} was read."
+    column = pd.DataFrame(
+        values[:, [place]], matrix.values.index, pd.Index([sample_in(source)], dtype=object), copy=False
+    )
+    return evolve(matrix, values=column, notes=(*matrix.notes, note) if matrix.scale else matrix.notes)
 
 
 def _features(index: pd.Index, texts: list[list[str]], layout: Layout, source: str) -> pd.DataFrame | None:

@@ -14,31 +14,56 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
+_FILE_TYPES = "cel|idat|rcc|[bs]am|cram|f(ast)?q|txt|tsv|csv|tab|xlsx?|sf|results|counts?|htseq|gz"
+_FILE_ENDING = re.compile(rf"(?i)\.({_FILE_TYPES})$")
+_PIPELINE_ENDING = re.compile(
+    rf"(?i)(^|[._-])({_FILE_TYPES}|out|genes|isoforms|quant|abundance|featurecounts|sorted|dedup|markdup"
+    r"|sortedByCoord|toTranscriptome|rna_seq\.augmented_star_gene)$|[._-]?(Aligned|ReadsPerGene)$"
+)
+_FIXED_NAME = re.compile(r"(?i)(quant|abundance|ReadsPerGene)\.")
+RESERVED_IN_R = words("if else repeat while function for next break in TRUE FALSE NULL Inf NaN NA")
+
 # Best first.
 SYMBOL_HEADINGS = words(
     "symbol genesymbol hugosymbol hgncsymbol approvedsymbol prgenesymbol mgisymbol genesymbols symbols "
-    "externalgenename ilmngene gene genename"
+    "externalgenename ilmngene geneshortname gene genename"
 )
+GENE_ID_HEADINGS = words(
+    "geneid genestableid ensemblgeneid genestableidversion ensemblgeneidversion ensemblid ensembl entrezgeneid "
+    "entrezid entrez ncbigeneid ncbigeneformerlyentrezgeneid"
+)
+TRANSCRIPT_HEADINGS = words(
+    "tx txname txid transcript transcriptid transcriptstableid transcriptstableidversion ensembltranscriptid "
+    "ensembltranscriptidversion isoformid"
+)
+CODE_CLASS_HEADINGS = words("codeclass classname")  # NanoString's kinds of probe
 ID_HEADINGS = frozenset(
     SYMBOL_HEADINGS
+    + GENE_ID_HEADINGS
+    + TRANSCRIPT_HEADINGS
     + words(
-        "id idref name names genes geneid genenames probe probes probeid probeset probesetid probename feature "
-        "featureid accession accessionnumber ensembl ensemblid ensemblgeneid entrez entrezid entrezgeneid unigene "
-        "target targetid targetname trackingid transcriptid hybridizationref sample samples sampleid samplename "
-        "patientid geoaccession taxid hgncid oldprobeset oldprobesetname"
+        "id idref name names genes genenames probe probes probeid probeset probesetid probename feature "
+        "featureid accession accessionnumber unigene "
+        "target targetid targetname trackingid hybridizationref sample samples sampleid samplename "
+        "patientid geoaccession taxid hgncid oldprobeset oldprobesetname sourcename filename"
     )
 )
 # Numeric columns that describe a gene. None is a gene's symbol, as samples may be in rows.
 _ANNOTATION_HEADINGS = (ID_HEADINGS - {"sample", "samples"}).union(
     words(
-        "description genetitle identifier entrezgene ncbigeneid locuslink chr chrom chromosome start end stop "
-        "strand length genelength effectivelength efflength gweight"
+        "description genetitle identifier entrezgene locuslink chr chrom chromosome start end stop "
+        "strand length genelength effectivelength efflength gweight chromosomename chromosomescaffoldname "
+        "genestartbp geneendbp startposition endposition genegccontent transcriptcount"
     )
 )
 _STATISTIC = re.compile(
     r"(^| )(t ?test|p ?val(ue)?s?|q ?val(ue)?s?|p ?adj|fdr|fold ?change|log2? ?(fc|fold ?change))( |$)"
     r"|^(row |grand )?(totals?|sums?|means?|average|avg|median|sd|std|st ?dev|variance|basemean|aveexpr)$"
     r"|^(mean|average|avg|median|sd|st ?dev) (of |in )?[a-z]+$"
+    # Arrays and quantifiers say this much about each value, and nSolver about each gene.
+    r"|(^| )(detection ?(p|pval|pvalue|score|call)?|isopct|std? ?err(or)?|standard (error|deviation)|nbeads|narrays"
+    r"|array stdev|stat pairs|abs call|m(in|ax) signal|conf (lo|hi)|(lower|upper) bound|posterior|pme)( |$)"
+    r"|^(se|sem|cv|std ?dev|coverage|(avg|min|max) count|samples above threshold)$"
 )
 _SUMMARY_ROW = re.compile(
     r"(?m)^(?:(?i:(?:grand )?totals?|sum|mean|average|median):?|__\w+|N_(?:unmapped|multimapping|noFeature|ambiguous))$"
@@ -49,8 +74,31 @@ def plain(name: str) -> str:
     return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
+def as_r_name(name: str) -> str:
+    """The name as R's make.names leaves it, which read.csv and data.frame apply to headings."""
+    start = "" if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X"
+    return start + re.sub(r"[^\w.]", ".", name) + ("." if name in RESERVED_IN_R else "")
+
+
 def file_stem(source: object) -> str:
     return Path(str(source)).name.split(".")[0] or "sample"
+
+
+def without_file_endings(name: str) -> str:
+    """A file's name without what its pipeline added to the sample's. Any other name stays as it is."""
+    if not _FILE_ENDING.search(name):
+        return name
+    stem = re.split(r"[/\\]", name)[-1]
+    while (shorter := _PIPELINE_ENDING.sub("", stem)) != stem:
+        stem = shorter
+    return stem
+
+
+def sample_in(source: object) -> str:
+    """The sample that a file of one holds: its name, or its folder's where the pipeline names all files alike."""
+    path = Path(str(source)).absolute()
+    folder = re.sub(r"[._-]quant$", "", path.parent.name) if _FIXED_NAME.match(path.name) else ""
+    return without_file_endings(path.name) or folder or file_stem(path)
 
 
 def describes_genes(heading: str) -> bool:
@@ -59,7 +107,7 @@ def describes_genes(heading: str) -> bool:
 
 
 def is_statistic(heading: str) -> bool:
-    """Whether a matrix's column was computed from the samples, like a t-test or a mean."""
+    """Whether a matrix's column was computed from the samples or describes them, like a mean or a p-value."""
     return bool(_STATISTIC.search(_NOT_ALPHANUMERIC.sub(" ", heading.casefold()).strip()))
 
 
@@ -69,15 +117,34 @@ def summary_rows(ids: Iterable[str]) -> list[str]:
 
 
 def find_column(headings: Iterable[str], wanted: str, source: object) -> str | None:
-    """The heading that is `wanted`, exactly or else apart from case and punctuation."""
+    """The heading that is `wanted`, exactly, or apart from case and punctuation, or within a portal's wording."""
     headings = list(headings)
     found = [name for name in headings if name == wanted]
     found = found or [name for name in headings if plain(name) == plain(wanted) != ""]
+    found = found or _qualified(headings, plain(wanted))
     if len(found) > 1:
         raise StudyweaveError(
             f"{source} has several columns that could be {wanted!r}: {name_some(found)}. Rename all but one."
         )
     return found[0] if found else None
+
+
+def _qualified(headings: list[str], wanted: str) -> list[str]:
+    """Headings that say more than the name: SDRF's, the GDC's, GEOquery's and R's. The earlier form wins."""
+    for form in (
+        r"factor ?value\W+(.+)",
+        r"(?:characteristics|comment)\W+(.+)",
+        r"(?:cases|demographic|diagnoses|samples|exposures|treatments|follow_ups)\.(.+)",
+        r"(.+)[:.]ch1",
+        r"x(\W*\d.*)",
+    ):
+        if found := [
+            name
+            for name in headings
+            if (inner := re.fullmatch(form, name.casefold())) and plain(inner[1]) == wanted
+        ]:
+            return found
+    return []
 
 
 def first_of(headings: Sequence[str], wanted: Iterable[str]) -> int | None:

@@ -15,10 +15,15 @@ from studyweave.errors import StudyweaveError
 
 # Missing in any column. Words that could name a class, such as "none" and "-", are missing only as numbers.
 MISSING = frozenset(
-    ["", "na", "n/a", "<na>", "nan", "null", "#n/a", "#value!", "#div/0!", "#num!", "#ref!", "#name?"]
-) | {f"[{why}]" for why in ("not available", "not applicable", "not evaluated", "unknown", "discrepancy")}
+    ["", "na", "n/a", "<na>", "nan", "null", "#n/a", "#value!", "#div/0!", "#num!", "#ref!", "#name?", "'--"]
+) | {
+    f"[{why}]"
+    for why in ("not available", "not applicable", "not evaluated", "unknown", "discrepancy", "pending")
+}
 _WORDS = (
-    dict.fromkeys([*MISSING, "none", "unknown", "missing", "n.a.", "-", "--", "---", ".", "?"], math.nan)
+    dict.fromkeys(
+        [*MISSING, "none", "unknown", "not reported", "missing", "n.a.", "-", "--", "---", ".", "?"], math.nan
+    )
     | dict.fromkeys(["undetermined", "undet", "undet.", "undetected", "not detected", "nd", "n.d."], math.inf)
     | dict.fromkeys(["no ct", "no cq", "noct", "no amp", "inf", "+inf", "infinity"], math.inf)
     | dict.fromkeys(["-inf", "-infinity"], -math.inf)

@@ -28,7 +28,7 @@ from studyweave.workflows.preparation import (
     versions,
 )
 from studyweave.workflows.saving import check_out, save
-from studyweave.workflows.target import Target
+from studyweave.workflows.target import Target, describe_target
 
 _STORE = ".studyweave-cells"
 
@@ -47,7 +47,7 @@ def compare(
     evaluators: Sequence[str] = (),
     options: Mapping[str, object] | None = None,
     nested: bool = True,
-    target: str | Path | None = None,
+    target: str | Path | Sequence[str] | None = None,
     target_probes: str | Path | None = None,
     target_gene: str | None = None,
     seed: int = 0,
@@ -61,7 +61,7 @@ def compare(
 
     Parameters
     ----------
-    studies : path, LoadedStudies or Collection
+    studies : path, LoadedStudies, Collection or list of AnnData
         A collection file, or studies in memory.
     out : path, optional
         The folder for the results. Without it nothing is written.
@@ -78,8 +78,8 @@ def compare(
         Values for the methods' options, under keys of the form ``"METHOD.OPTION"``.
     nested : bool
         Also test the act of picking the best pipeline, by picking within each fold's training samples.
-    target : path, optional
-        Use only the genes that this expression file also lists.
+    target : path or sequence of str, optional
+        Use only these genes, or those that this expression file or list of genes has.
     target_probes : path, optional
         The probe table of `target`.
     target_gene : str, optional
@@ -134,7 +134,7 @@ def compare(
     board = tables["leaderboard"]
     metric, ranked = board["metric"].iloc[0], set(board.dropna(subset="rank")["pipeline"])
     details: dict[str, Any] = {"pipelines": {cell.name: cell.recipe.describe() for cell in cells}}
-    details |= {"evaluators": list(map(describe_method, chosen)), "target": target and str(target)}
+    details |= {"evaluators": list(map(describe_method, chosen)), "target": describe_target(target)}
     details |= {"seed": seed, "jobs": jobs, "fits": fits, "metric": metric}
     if len(picked := pick_and_test(plan, [cell for cell in workable if cell.name in ranked], inner, metric)):
         scores = Scores.of({"predictions": picked}, outcome)

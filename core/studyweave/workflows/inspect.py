@@ -14,7 +14,7 @@ def inspect(studies: Studies, out: str | Path | None = None) -> Results:
 
     Parameters
     ----------
-    studies : path, LoadedStudies or Collection
+    studies : path, LoadedStudies, Collection or list of AnnData
         A collection file, or studies in memory.
     out : path, optional
         The folder for the results. Without it nothing is written.
@@ -32,7 +32,7 @@ def inspect(studies: Studies, out: str | Path | None = None) -> Results:
     ['log2', 'linear', 'log2']
     """
     check_out(out, "inspect")
-    prepared = prepare(studies, need_outcome=False)
+    prepared = prepare(studies, need_outcome=False, guess_scales=True)
     collection = prepared.collection
     tables = compare_genes(collection, prepared.findings) if collection.sizes["platform"] > 1 else {}
     return save(prepared.results("inspect", tables, {}, plot_data=before_and_after(collection)), out)

@@ -30,7 +30,7 @@ def integrate(
     integrator: str | None = None,
     options: Mapping[str, object] | None = None,
     keep_gaps: bool = False,
-    target: str | Path | None = None,
+    target: str | Path | Sequence[str] | None = None,
     target_probes: str | Path | None = None,
     target_gene: str | None = None,
     seed: int = 0,
@@ -40,7 +40,7 @@ def integrate(
 
     Parameters
     ----------
-    studies : path, LoadedStudies or Collection
+    studies : path, LoadedStudies, Collection or list of AnnData
         A collection file, or studies in memory.
     out : path, optional
         The file to write. Its suffix gives the format.
@@ -54,8 +54,8 @@ def integrate(
         Values for the methods' options, under keys of the form ``"METHOD.OPTION"``.
     keep_gaps : bool
         Also keep the genes that some studies lack, and leave missing values unfilled.
-    target : path, optional
-        Use only the genes that this expression file also lists.
+    target : path or sequence of str, optional
+        Use only these genes, or those that this expression file or list of genes has.
     target_probes : path, optional
         The probe table of `target`.
     target_gene : str, optional

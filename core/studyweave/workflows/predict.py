@@ -9,7 +9,7 @@ from studyweave.data.scale import InputScale
 from studyweave.diagnostics.novelty import Judged, judge_samples
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.findings import Findings
-from studyweave.loading.new_samples import load_new_samples
+from studyweave.loading.new_samples import NewValues, load_new_samples
 from studyweave.pipeline.model import Model
 from studyweave.pipeline.model_file import load_model
 from studyweave.results.files import check_file_writable, write_file
@@ -18,7 +18,7 @@ from studyweave.tables.write import write_table, write_workbook
 
 def predict(
     model: str | Path | Model,
-    file: str | Path,
+    file: NewValues,
     out: str | Path | None = None,
     *,
     probes: str | Path | None = None,
@@ -31,15 +31,15 @@ def predict(
     ----------
     model : path or Model
         A model file, or the `model` of a run.
-    file : path
-        Expression values of one or more samples from one study.
+    file : path, list or glob of paths, DataFrame or AnnData
+        Expression values of one or more samples from one study. A DataFrame has samples in rows.
     out : path, optional
         The table of calls to write, as TSV, CSV or xlsx.
     probes : path, optional
-        A probe table, if the file's rows are probes.
+        A probe table, if the file's rows are probes or transcripts.
     gene : str, optional
         That table's gene column.
-    scale : {"linear", "log2", "counts", "ct"}, optional
+    scale : {"linear", "log2", "ln", "log10", "counts", "ct"}, optional
         The scale of the values. It is inferred if not given, but never as Ct.
 
     Returns
@@ -58,8 +58,8 @@ def predict(
     if out is not None:
         check_file_writable(Path(out), "predict")
     model = model if isinstance(model, Model) else load_model(model)
-    new = load_new_samples(file, probes, gene, scale, model.about.get("conventions"), model.genes)
-    calls, _ = call_study(model, new.values, new.scales, str(file), scale is None, new.findings)
+    new = load_new_samples(file, probes, gene, scale, model.conventions, model.genes)
+    calls, _ = call_study(model, new.values, new.scales, new.source, new.scale_is_inferred, new.findings)
     if len(uncalled := new.values.index[calls[model.outcome.call_columns[-1]].isna()]):
         new.findings.caution(f"There is no call for {name_some(uncalled)}: see the column `warning`.")
     calls.insert(0, "sample", new.values.index)

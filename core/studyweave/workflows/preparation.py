@@ -3,20 +3,24 @@
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
+import pandas as pd
 import xarray as xr
 from attrs import astuple, evolve, frozen
 from joblib import cpu_count
 
-from studyweave.data.collection import Collection, Tables, study_rows
+from studyweave.data.collection import Collection, Tables, gene_names, study_rows
+from studyweave.data.controls import are_controls
 from studyweave.data.result_tables import result_table
 from studyweave.diagnostics.checks import examine
-from studyweave.errors import StudyweaveError
+from studyweave.errors import StudyweaveError, name_some
 from studyweave.evaluation.evaluator import Evaluator
 from studyweave.findings import Findings, Severity
 from studyweave.loading.collection_file.load import load_collection
+from studyweave.loading.merging.ann_data import studies_by_usual_columns
 from studyweave.loading.merging.build import check_collection
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.outcomes import Outcome
@@ -27,7 +31,7 @@ from studyweave.plugin.registry import registry
 from studyweave.results.results import Command, Results
 from studyweave.workflows.target import Target, may_reflect_labels
 
-Studies: TypeAlias = "str | Path | LoadedStudies | Collection"
+Studies: TypeAlias = "str | Path | LoadedStudies | Collection | Sequence[Any] | Mapping[str, Any]"
 
 DEFAULT_EVALUATOR = "leave-one-study-out"
 ONE_STUDY_EVALUATOR = "cross-validation"
@@ -99,8 +103,15 @@ class Prepared:
             "plugins": registry().versions(),
             "versions": versions(),
         }
+        tables = {
+            name: self._with_own_ids(table) if name in ("panel", "genes") else table
+            for name, table in tables.items()
+        }
         tables = tables | self.tables | {"findings": result_table("findings", map(astuple, findings))}
         return Results(command, tables, about, **more)
+
+    def _with_own_ids(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(own_id=self.loaded.own_ids(table["gene"])) if len(self.loaded.renamed) else table
 
 
 def prepare(
@@ -110,6 +121,7 @@ def prepare(
     need_outcome: bool = True,
     checks: bool = True,
     model: Model | None = None,
+    guess_scales: bool = False,
 ) -> Prepared:
     """Open the studies, check them and join shared patients, and keep to the target's genes.
 
@@ -120,19 +132,30 @@ def prepare(
         loaded = LoadedStudies(check_collection(studies), reflects_outcomes=reflects_outcomes)
     elif isinstance(studies, LoadedStudies):
         loaded = studies
-    else:
-        conventions, genes = (model.about.get("conventions"), model.genes) if model else (None, ())
+    elif isinstance(studies, str | PathLike):
+        conventions, genes = (model.conventions, model.genes) if model else (None, ())
         loaded = load_collection(
-            studies, need_outcome=need_outcome, conventions=conventions, known_genes=genes
+            Path(studies),
+            need_outcome=need_outcome,
+            conventions=conventions,
+            known_genes=genes,
+            guess_scales=guess_scales,
         )
+    else:
+        loaded = studies_by_usual_columns(studies)
     if need_outcome and not Outcome.of(loaded.collection).columns:
-        raise StudyweaveError("The studies have no outcome. Give a label, or a time and an event.")
+        raise StudyweaveError(
+            "The studies have no outcome. Give a label, or a time and an event. For AnnData, name the columns in "
+            "studies_from_anndata, or call them `label`, or `time` and `event`."
+        )
     findings, tables = Findings("fit"), dict[str, Any]()
     if checks:
         collection, tables = examine(loaded, findings)
         loaded = evolve(loaded, collection=collection)
     findings.on("plugins").caution(*registry().problems())
     findings.made.extend(loaded.findings.made)
+    if len(controls := (genes := gene_names(loaded.collection))[are_controls(genes)]):
+        findings.on("reading").note(f"Control rows are no candidates for a panel: {name_some(controls, 4)}.")
     collection = target.restrict(loaded, findings.on("reading")) if target else loaded.collection
     return Prepared(loaded, collection, tables, findings)
 

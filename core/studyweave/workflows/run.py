@@ -25,7 +25,7 @@ from studyweave.results.results import Results
 from studyweave.workflows.performance import curve_columns, performance_tables
 from studyweave.workflows.preparation import Prepared, Studies, check_seed_and_jobs, prepare
 from studyweave.workflows.saving import check_out, save
-from studyweave.workflows.target import Target
+from studyweave.workflows.target import Target, describe_target
 
 _MOST_SAMPLES_DRAWN = 1000
 
@@ -45,7 +45,7 @@ def run(
     max_genes: int | None = None,
     min_sensitivity: float | None = None,
     prevalence: float | None = None,
-    target: str | Path | None = None,
+    target: str | Path | Sequence[str] | None = None,
     target_probes: str | Path | None = None,
     target_gene: str | None = None,
     curves_by: Sequence[str] = (),
@@ -57,7 +57,7 @@ def run(
 
     Parameters
     ----------
-    studies : path, LoadedStudies or Collection
+    studies : path, LoadedStudies, Collection or list of AnnData
         A collection file, or studies in memory.
     out : path, optional
         The folder for the results. Without it nothing is written.
@@ -79,8 +79,8 @@ def run(
         Lower the threshold, within training, until it reaches this sensitivity.
     prevalence : float, optional
         State probabilities and predictive values for this share of disease.
-    target : path, optional
-        Use only the genes that this expression file also lists.
+    target : path or sequence of str, optional
+        Use only these genes, or those that this expression file or list of genes has.
     target_probes : path, optional
         The probe table of `target`.
     target_gene : str, optional
@@ -141,7 +141,7 @@ def run(
         )
 
     details: dict[str, Any] = {"recipe": built.describe(), "evaluators": list(map(describe_method, tests))}
-    details |= {"needs": built.needs, "target": target and str(target), "seed": seed, "jobs": jobs}
+    details |= {"needs": built.needs, "target": describe_target(target), "seed": seed, "jobs": jobs}
     tables = (
         {"panel": result_table("genes")} if trained is None else _panel_tables(trained, collection, found)
     )
@@ -149,6 +149,8 @@ def run(
     if trained is not None:
         details["n_candidates"] = len(trained.model.genes)
         if sets is not None:
+            sets["gene"] = sets["gene"].map(prepared.loaded.genes_named(sets["gene"]))
+            sets = sets.drop_duplicates()
             tables["gene_sets"] = sets[sets["gene"].isin(trained.model.panel)]
     plot_data = (
         before_and_after(collection) if trained is None else _plot_data(trained, collection, experiment)
@@ -172,7 +174,7 @@ def fit_final_model(experiment: Experiment, prepared: Prepared) -> Trained:
         "seed": experiment.seed,
         "studies": list(study_rows(collection)),
         "time_unit": prepared.loaded.time_unit,
-        "conventions": prepared.loaded.conventions,
+        "conventions": prepared.loaded.conventions | {"library_size": "trimmed"},
     }
     model = evolve(trained.model, about=about, extras={"training": describe_training(trained, collection)})
     return evolve(trained, model=model)

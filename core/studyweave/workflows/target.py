@@ -1,13 +1,15 @@
 """Keep to the genes that the platform of future samples measures."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from attrs import frozen
 
 from studyweave.data.collection import Collection
-from studyweave.errors import StudyweaveError, UnsuitableDataError, name_some
+from studyweave.errors import StudyweaveError, UnsuitableDataError, count_of, name_some
 from studyweave.evaluation.experiment import Experiment
 from studyweave.findings import Findings
+from studyweave.loading.genes.gene_sets import read_gene_list
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.loading.new_samples import load_new_samples
 from studyweave.pipeline.folds import all_studies
@@ -23,26 +25,46 @@ _TELLING_SHARE_OF_THE_BEST = 0.5
 
 @frozen
 class Target:
-    file: str | Path | None
+    given: str | Path | Sequence[str] | None  # an expression file, a file that lists genes, or the genes
     probes: str | Path | None
     gene: str | None
 
     def restrict(self, loaded: LoadedStudies, findings: Findings) -> Collection:
-        """Keep only the genes that the file lists. Its values, and so its scale, do not matter."""
-        if self.file is None:
+        """Keep only the genes that the target lists. A file's values, and so its scale, do not matter."""
+        if self.given is None:
             return loaded.collection
         genes = loaded.collection.indexes["gene"]
-        new = load_new_samples(self.file, self.probes, self.gene, "linear", loaded.conventions, genes).values
-        if not genes.isin(new.columns).any():
+        if isinstance(self.given, str | Path):
+            name, listed = Path(self.given).name, read_gene_list(Path(self.given))
+        else:
+            name, listed = "the target", list(map(str, self.given))
+        if listed is None:
+            new = load_new_samples(
+                self.given, self.probes, self.gene, "linear", loaded.conventions, genes
+            ).values
+            listed, has_values = list(new.columns), genes.isin(new.columns[new.notna().any()])
+            kept = has_values if has_values.any() else genes.isin(listed)
+        else:
+            found = loaded.genes_named(listed)
+            kept = genes.isin(found.values())
+            if found and (unknown := [one for one in listed if one not in found]):
+                findings.note(
+                    f"No study has {count_of(len(unknown), 'gene')} of {name}: {name_some(unknown)}."
+                )
+        if not kept.any():
             raise StudyweaveError(
-                f"{self.file} shares no genes with the studies: it has {name_some(new.columns[:3])}, and they "
-                f"have {name_some(genes[:3])}. If its rows are probes, give a probe table with --target-probes."
+                f"{name} shares no genes with the studies: it has {name_some(listed[:3]) or 'none'}, and they have "
+                f"{name_some(genes[:3])}. If its rows are probes, give a probe table with --target-probes."
             )
-        has_values = genes.isin(new.columns[new.notna().any()])
-        kept = has_values if has_values.any() else genes.isin(new.columns)
-        name = Path(self.file).name
         findings.note(f"Only the {kept.sum():,} of {len(genes):,} genes that {name} also measures are used.")
         return loaded.collection.isel(gene=kept)
+
+
+def describe_target(given: str | Path | Sequence[str] | None) -> str | None:
+    """For run.json and the methods text."""
+    if given is None or isinstance(given, str | Path):
+        return None if given is None else str(given)
+    return f"a list of {count_of(len(given), 'gene')}"
 
 
 def may_reflect_labels(targeted: Collection, whole: Collection, recipe: Recipe, seed: int, jobs: int) -> bool:

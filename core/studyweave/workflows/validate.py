@@ -49,7 +49,7 @@ def validate(
     ----------
     model : path or Model
         A model file, or the `model` of a run.
-    studies : path, LoadedStudies or Collection
+    studies : path, LoadedStudies, Collection or list of AnnData
         A collection file, or studies in memory.
     out : path, optional
         The folder for the results. Without it nothing is written.

@@ -1,6 +1,7 @@
 """The one place for numba's options."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -17,12 +18,19 @@ def kernel(function: F) -> F:
 
     The cache misses edits to a callee in another file, so kernels that call each other share a module.
     """
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _cached(function)
 
 
 def bare_kernel(function: F) -> F:
     """A `kernel` that allocates nothing, and so need not count references to the arrays it passes on."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: F, **options: Any) -> F:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # no folder can be written to, so each process compiles in memory
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
 def inlined(function: F) -> F:
@@ -33,7 +41,7 @@ def inlined(function: F) -> F:
 
 @cache
 def _announce_once() -> None:
-    announce("Compiling numerical kernels. Later runs reuse them.")
+    announce("Compiling numerical kernels. Later runs reuse them, if they can be saved.")
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]

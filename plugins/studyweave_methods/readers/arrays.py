@@ -79,7 +79,7 @@ class H5ad(api.Reader):
         return head.startswith(tables.HDF5_MAGIC) and path.suffix.lower() != ".nc"
 
     def read(self, path: Path, role: api.Role) -> api.Reading:
-
+        _refuse_other_hdf5(path)
         anndata = tables.import_anndata()
         # Its warnings about old layouts and repeated names are for programmers.
         with tables.parsing(path, "AnnData"), warnings.catch_warnings(action="ignore"):
@@ -91,6 +91,17 @@ class H5ad(api.Reader):
                 return api.Reading(None, samples, features)
             values = data.to_df().set_axis(samples.index).set_axis(features.index, axis=1)
         return api.Reading(values.T.astype(float), samples, features)
+
+
+def _refuse_other_hdf5(path: Path) -> None:
+    import h5py
+
+    with tables.parsing(path, "AnnData"), h5py.File(path, "r") as file:
+        members = set(file)
+    if {"est_counts", "aux"} <= members:
+        raise api.StudyweaveError(f"{path} is kallisto's HDF5 file. Give the abundance.tsv beside it.")
+    if "matrix" in members:
+        raise api.StudyweaveError(f"{path} is a loom or 10x file. Read it with scanpy, and save it as h5ad.")
 
 
 @frozen

@@ -25,6 +25,7 @@ _TABLES_NEEDED = {
     "probes": ("platform", "dataset"),
     "samples": (),
 }
+_LINES_OF_DESCRIPTION = 2000
 _KEPT_FIELDS = re.compile(r"(title|description|platform_id|source_name|organism|characteristics)(?:_(ch\d))?")
 
 
@@ -42,6 +43,7 @@ class SeriesMatrix(api.Reader):
 
         end = "!series_matrix_table_end"
         with tables.open_lines(path, _UNDECODABLE) as lines:
+            is_ct = _speaks_of_ct(lines)
             samples = _sample_table(_series_fields(lines))
             platform = next(iter(samples.get("platform_id", [])), None)
             if role != "expression":
@@ -50,7 +52,21 @@ class SeriesMatrix(api.Reader):
             if len(head.rows) < 2:
                 raise _no_values(path, len(samples))
             matrix = tables.read_matrix(lines, head, end)
-        return api.Reading(matrix.values, samples, platform=platform, notes=matrix.notes)
+        return api.Reading(
+            matrix.values,
+            samples,
+            platform=platform,
+            notes=matrix.notes,
+            scale="ct" if is_ct else matrix.scale,
+        )
+
+
+def _speaks_of_ct(lines: tables.Lines) -> bool:
+    """Whether the submitter's account of the values does. A series' summary may tell of other experiments."""
+    start = ("!Sample_data_processing", "#VALUE")
+    return tables.says_ct(
+        " ".join(line[:2000] for line in lines.peek(_LINES_OF_DESCRIPTION) if line.startswith(start))
+    )
 
 
 def _series_fields(lines: tables.Lines) -> dict[str, _Fields]:
@@ -97,7 +113,7 @@ class Soft(api.Reader):
     def read(self, path: Path, role: api.Role) -> api.Reading:
 
         with tables.open_lines(path, _UNDECODABLE) as lines:
-            found = _SoftFile(lines, role)
+            is_ct, found = _speaks_of_ct(lines), _SoftFile(lines, role)
         if len(found.platforms) > 1:
             raise api.StudyweaveError(
                 f"{path} holds the platforms {api.name_some(found.platforms)}. Make each a study of its own: "
@@ -108,7 +124,13 @@ class Soft(api.Reader):
         if role == "expression" and values is None and len(samples):
             raise _no_values(path, len(samples))
         platform = next(iter(found.platforms), None)
-        return api.Reading(values, samples if len(samples) else None, found.features, platform=platform)
+        if role != "samples" and values is None and found.features is None and platform and not len(samples):
+            raise api.StudyweaveError(
+                f"{path} is the record of {platform}, a platform with no probe table, as a sequencer is. "
+                "Its studies name their genes themselves, so leave `probes` out."
+            )
+        parts = values, samples if len(samples) else None, found.features
+        return api.Reading(*parts, platform=platform, scale="ct" if is_ct else None)
 
 
 class _SoftFile:
@@ -207,7 +229,8 @@ def _bounded(lines: tables.Lines) -> Iterable[str]:
 def _no_values(path: Path, n_samples: int) -> api.StudyweaveError:
     return api.StudyweaveError(
         f"{path} describes {n_samples} samples but holds no values. GEO keeps RNA-seq counts in a series' "
-        "supplementary files: give that file as `expression`, and this one as `samples`."
+        "supplementary files: give that file as `expression`, and this one as `samples`. With the series' accession "
+        "as `expression`, NCBI's own counts are fetched if there are any."
     )
 
 
@@ -240,14 +263,8 @@ def _characteristics(text: str) -> _Fields:
 
 
 def _with_symbols(features: pd.DataFrame | None) -> pd.DataFrame | None:
-    """Add the column `symbol` where GEO keeps the symbols under another name or inside other text."""
-
+    """Add the column `symbol` where a data set keeps the symbols under IDENTIFIER."""
     if features is None or tables.first_of(list(features.columns), tables.SYMBOL_HEADINGS) is not None:
         return features
-    place = tables.first_of(list(features.columns), ["identifier", "geneassignment"])
-    if place is None:
-        return features
-    # Affymetrix's gene arrays list "accession // symbol // ..." for each transcript, with /// between.
-    transcripts = ([part.split(" // ") for part in cell.split(" /// ")] for cell in features.iloc[:, place])
-    symbols = ["///".join(fields[min(1, len(fields) - 1)] for fields in listed) for listed in transcripts]
-    return features.assign(symbol=np.array(symbols, object))
+    place = tables.first_of(list(features.columns), ["identifier"])
+    return features if place is None else features.assign(symbol=features.iloc[:, place].to_numpy())

@@ -66,6 +66,7 @@ class Workbook(api.Reader):
                 f"Name the right one {role!r}, or save it as a file of its own."
             )
         ((name, reading),) = readings.items()
+        reading = evolve(reading, scale="ct") if tables.says_ct(name) and role == "expression" else reading
         note = f"{path}: the worksheet {name!r} was read as the {role} table."
         return evolve(reading, notes=(*reading.notes, note)) if len(sheets) > 1 else reading
 

@@ -177,10 +177,10 @@ def test_patients_and_covariates(load):
     assert (loaded.covariates, loaded.same_samples) == (("age",), True)
 
 
-def test_counts_are_scaled_by_the_whole_file(load):
+def test_counts_add_up_and_are_scaled_by_the_whole_file(load):
     study = {"expression": "id s1 | p1 10 | p2 30 | p3 60", "probes": "id symbol | p1 A | p2 A"}
     loaded = load('scale = "counts"', study, need_outcome=False)
-    assert (values_of(loaded, "expression"), values_of(loaded, "scale")) == ([[2e5]], ["linear"])
+    assert (values_of(loaded, "expression"), values_of(loaded, "scale")) == ([[4e5]], ["linear"])
 
 
 def test_a_study_takes_its_samples_majority_scale(load):
@@ -208,7 +208,7 @@ def test_a_large_collection_is_held_as_float32(load, monkeypatch):
     [
         ('lable = "class"', {}, "unknown key 'lable'. Did you mean 'label'"),
         (LABEL, {"keys": 'classes = ["x"]'}, "study 1: 'classes' belongs at the top"),
-        (LABEL + 'scale = "log"', {}, "scale must be one of linear, log2, counts, ct"),
+        (LABEL + 'scale = "log"', {}, "scale must be one of linear, log2, ln, log10, counts, ct"),
         (LABEL + 'same_samples = "yes"', {}, "true or false"),
         (LABEL + "label = ", {}, "line 2"),
         ("", {}, "names no outcome"),
@@ -223,7 +223,7 @@ def test_a_large_collection_is_held_as_float32(load, monkeypatch):
         (LABEL, {"samples": "sample class class | s1 x y"}, "several columns 'class'"),
         (LABEL, {"expression": "gene s1 s1 | A 1 2"}, "repeats the sample ids s1"),
         (LABEL, {"expression": "gene s1 s2 | A 25 Undetermined"}, "Ct values"),
-        (LABEL, {"probes": "probe entrez | A 1"}, "no column 'symbol'"),
+        (LABEL, {"probes": "probe title | A kinase"}, "no column 'symbol'"),
         (LABEL + 'scale = "counts"', {"expression": "gene s1 s2 | A -1 2"}, "negative"),
         (SURVIVAL, {"samples": "sample time event | s1 -1 1"}, "negative times"),
     ],

@@ -9,8 +9,9 @@ import xarray as xr
 from studyweave.errors import StudyweaveError
 from studyweave.loading.collection_file.load import load_collection
 from studyweave.loading.files import read_file
+from studyweave.loading.merging.ann_data import studies_from_anndata, to_anndata
 from studyweave.loading.merging.export import write_matrix
-from studyweave.loading.merging.frames import studies_from_anndata, studies_from_frames, to_anndata, to_frame
+from studyweave.loading.merging.frames import studies_from_frames, to_frame
 
 X = pd.DataFrame(
     [[1, 0.1, 3, np.nan], [2, 1 / 3, 4, np.nan], [5, -1e-30, 7, 8], [6, np.nan, 8, 9]],

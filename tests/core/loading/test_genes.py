@@ -6,11 +6,11 @@ from hypothesis.extra.numpy import arrays
 
 from studyweave.errors import StudyweaveError
 from studyweave.findings import Findings
-from studyweave.loading.collapse import Collapser
 from studyweave.loading.genes.chip_comparison import match_probe_sets
 from studyweave.loading.genes.damaged_ids import repair_ids
 from studyweave.loading.genes.names import GeneRules, name_genes
 from studyweave.loading.new_samples import load_new_samples
+from studyweave.loading.values.collapse import Collapser
 
 HGNC = (
     "hgnc_id symbol status alias_symbol prev_symbol entrez_id ensembl_gene_id"

@@ -191,7 +191,7 @@ def test_a_clinical_column_among_symbols_is_no_gene(tmp_path, heading):
     ]
     table = pd.DataFrame(np.random.default_rng(0).normal(8, 1, (20, 11)), IDS, [*genes, heading])
     table.assign(**{"class": 1 * DIED}).to_csv(tmp_path / "a.csv", index_label="sample")
-    (tmp_path / "s.toml").write_text('label = "class"\n[[study]]\nexpression = "a.csv"')
+    (tmp_path / "s.toml").write_text('label = "class"\ngene_table = ""\n[[study]]\nexpression = "a.csv"')
     collection = load_collection(tmp_path / "s.toml").collection
     assert sorted(api.gene_names(collection)) == sorted(genes)
     assert heading in api.sample_sheet(collection)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from studyweave import PanelClassifier, api, load_collection, predict, run, simulate, validate
+from studyweave.data.scale import library_size
 
 
 @pytest.fixture(scope="module", params=[2e6, 2e8], ids=["usual depth", "no zeros"])
@@ -32,7 +33,10 @@ def counts(request, tmp_path_factory):
 def test_counts_get_the_result_of_counts_per_million_by_every_road(counts, recipe):
     folder, tables = counts
     model = run(folder / "ab.toml", recipe=recipe, genes=5).model
-    per_million = tables["c"].div(tables["c"].sum(axis=1), axis=0) * 1e6
+    per_million = (
+        tables["c"].div(tables["c"].apply(lambda row: library_size(row.to_numpy(float)), axis=1), axis=0)
+        * 1e6
+    )
     right = model.predict(per_million, np.full(20, "linear", object))["p_disease"]
 
     tables["c"][7:8].T.to_csv(folder / "one.tsv", sep="\t", index_label="gene")

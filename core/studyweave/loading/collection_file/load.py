@@ -15,16 +15,17 @@ from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.findings import Findings
 from studyweave.loading.collection_file.one_study import StudyReader
 from studyweave.loading.files import Files
-from studyweave.loading.genes.aliases import pack_aliases, read_aliases, unpack_aliases
+from studyweave.loading.genes.aliases import pack_aliases, read_aliases
 from studyweave.loading.genes.chip_comparison import match_probe_sets
-from studyweave.loading.genes.names import GeneRules, choose_spellings
+from studyweave.loading.genes.names import GeneRules
 from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
 from studyweave.loading.merging.export import load_netcdf
-from studyweave.loading.merging.merge import Part, merge_parts
+from studyweave.loading.merging.merge import Part, merge_parts, with_shared_spellings
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.loading.samples.outcomes import DAYS_IN
 from studyweave.loading.samples.sheets import value_key
 from studyweave.loading.spec import CollectionSpec, read_spec
+from studyweave.loading.values.scales import ScaleRules
 from studyweave.progress import track
 
 _SUSPICIOUS_TIME_RATIO = 8
@@ -36,6 +37,7 @@ def load_collection(
     need_outcome: bool = True,
     conventions: Mapping[str, Any] | None = None,
     known_genes: Collection[str] = (),
+    guess_scales: bool = False,
 ) -> LoadedStudies:
     """Read a collection file and every file that it names, or a netCDF collection.
 
@@ -49,6 +51,8 @@ def load_collection(
         A saved model's reading rules, as defaults for the keys that the file leaves out.
     known_genes : collection of str
         A saved model's genes. They settle how genes are spelt, and each sample then infers its own scale.
+    guess_scales : bool
+        Where a scale is in doubt, take the likeliest and say so, instead of asking for it.
 
     Returns
     -------
@@ -77,12 +81,13 @@ def load_collection(
             f'{path} names no outcome for {name_some(lacking)}. Add label = "...", the sample sheet\'s class '
             "column, or `time` and `event` for survival."
         )
-    rules, findings = _gene_rules(spec, files, model), Findings("reading")
+    rules, findings = _gene_rules(spec, files, GeneRules.of_model(model, known_genes)), Findings("reading")
     usual_gene, is_for_model = spec.gene or model.get("gene"), len(known_genes) > 0
-    reader = StudyReader(spec, files, rules, need_outcome, usual_gene, known_genes, is_for_model)
+    scale_rules = ScaleRules.of_model(model) if is_for_model else ScaleRules(never_ask=guess_scales)
+    reader = StudyReader(spec, files, rules, need_outcome, usual_gene, scale_rules)
     parts = _read_studies(reader, path, findings)
     _check_what_is_left(spec, parts, path, need_outcome and conventions is None, findings)
-    parts = _unify_spellings(parts, spec, known_genes, findings)
+    parts = _unify_classes(with_shared_spellings(parts, known_genes), spec, findings)
     parts, time_unit = _unify_times(parts, spec, model.get("time_unit"), path, findings)
     loaded = merge_parts(
         parts,
@@ -96,20 +101,22 @@ def load_collection(
         findings.made[:] = [
             evolve(one, text=one.text.replace(f"{path.parent}{os.sep}", "")) for one in findings.made
         ]
-    rules_for_new_files = _conventions(spec, rules, gene_names(loaded.collection), time_unit)
+    rules_for_new_files = loaded.conventions | _conventions(
+        spec, rules, gene_names(loaded.collection), time_unit
+    )
     return evolve(
         loaded, conventions=rules_for_new_files, time_unit=time_unit, same_samples=spec.same_samples
     )
 
 
-def _gene_rules(spec: CollectionSpec, files: Files, model: Mapping[str, Any]) -> GeneRules:
-    aliases = unpack_aliases(model.get("aliases", {}))
-    if spec.gene_table:
-        aliases = {**read_aliases(*files.table(spec.gene_table, "probes")), **aliases}
-    matches = model.get("probe_matches", {})
+def _gene_rules(spec: CollectionSpec, files: Files, inherited: GeneRules) -> GeneRules:
+    rules = evolve(inherited, collapse=spec.collapse, shared_probes=spec.shared_probes)
+    if spec.gene_table is not None:
+        own = read_aliases(*files.table(spec.gene_table, "probes")) if spec.gene_table else {}
+        rules = evolve(rules, aliases={**own, **rules.aliases}, use_hgnc=False)
     if spec.comparison:
-        matches = match_probe_sets(*files.table(spec.comparison, "probes"))
-    return GeneRules(spec.collapse, spec.shared_probes, aliases, matches)
+        rules = evolve(rules, probe_matches=match_probe_sets(*files.table(spec.comparison, "probes")))
+    return rules
 
 
 def _read_studies(reader: StudyReader, path: Path, findings: Findings) -> list[Part]:
@@ -167,14 +174,9 @@ def _check_what_is_left(
         findings.caution(f"No sample has the class {name!r}.")
 
 
-def _unify_spellings(
-    parts: list[Part], spec: CollectionSpec, known_genes: Collection[str], findings: Findings
-) -> list[Part]:
-    """Genes, and classes unless the file lists them, take the spelling that most studies use."""
+def _unify_classes(parts: list[Part], spec: CollectionSpec, findings: Findings) -> list[Part]:
+    """Classes, unless the file lists them, take the spelling that most studies use."""
     studies = [part.study for part in parts if part.study is not None]
-    genes = choose_spellings(gene for study in studies for gene in study.values.columns.tolist())
-    genes |= {gene.upper(): gene for gene in known_genes}
-    known = set(known_genes)
     labels = pd.Series([label for study in studies for label in study.outcome.get("label", ())])
     spellings: dict[str, list[str]] = {}
     for label, _ in sorted(labels.value_counts().items(), key=lambda pair: (-pair[1], pair[0])):
@@ -186,14 +188,10 @@ def _unify_spellings(
         findings.note(f"The classes {name_some(same)} were taken as one.")
 
     def unify(study: Study) -> Study:
-        names = [gene if gene in known else genes[gene.upper()] for gene in study.values.columns.tolist()]
-        values = pd.DataFrame(
-            study.values.to_numpy(), study.values.index, pd.Index(names, dtype=object), copy=False
-        )
         outcome = dict(study.outcome)
         if "label" in outcome:
             outcome["label"] = np.array([classes[name] for name in outcome["label"]], object)
-        return evolve(study, values=values, outcome=outcome)
+        return evolve(study, outcome=outcome)
 
     return [_changed(part, unify) for part in parts]
 
@@ -246,6 +244,7 @@ def _conventions(
 
     outcome = {key: agreed(key) for key in max((study.outcome.columns for study in spec.study), key=len)}
     conventions = {
+        "hgnc": None if rules.use_hgnc else "off",
         "collapse": rules.collapse,
         "shared_probes": rules.shared_probes,
         "gene": agreed("gene"),

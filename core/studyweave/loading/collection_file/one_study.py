@@ -1,28 +1,28 @@
 """Read one study of a collection file."""
 
-from collections.abc import Collection
 from itertools import chain
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from attrs import evolve, frozen
 
-from studyweave.errors import StudyweaveError
 from studyweave.findings import Findings
-from studyweave.loading.collapse import Collapser
+from studyweave.loading.expression import read_expression
 from studyweave.loading.files import Files, table_of
 from studyweave.loading.genes.names import GeneRules, Naming
-from studyweave.loading.genes.probes import ProbeTable, find_genes
-from studyweave.loading.geo import is_accession
+from studyweave.loading.genes.probe_table import ProbeTable
+from studyweave.loading.genes.probes import find_genes
+from studyweave.loading.geo import has_probe_table, is_accession
 from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
 from studyweave.loading.merging.merge import Part, measured_genes
 from studyweave.loading.merging.replicates import average_replicates
-from studyweave.loading.orientation import orient
 from studyweave.loading.samples.choice import annotations_of, choose_samples, patients_of
-from studyweave.loading.samples.sheets import join_sheets
-from studyweave.loading.scales import check_samples, store, study_scales
+from studyweave.loading.samples.joining import join_sheets
 from studyweave.loading.spec import OUTCOME_KEYS, CollectionSpec, StudySpec
+from studyweave.loading.values.collapse import Collapser
+from studyweave.loading.values.orientation import orient
+from studyweave.loading.values.scales import ScaleRules, known_scale, study_scales
+from studyweave.loading.values.storing import one_column_per_sample, store
 from studyweave.plugin.reader import Reading
 
 
@@ -33,14 +33,10 @@ class StudyReader:
     rules: GeneRules
     need_outcome: bool
     usual_gene: str | None
-    known_genes: Collection[str]
-    is_for_model: bool  # then each sample infers its own scale, as it does in `predict`
+    scale_rules: ScaleRules
 
     def read(self, study: StudySpec, n_values_so_far: int, findings: Findings) -> Part:
-        path = self.files.locate(study.expression, study.platform)
-        reading = self.files.read(path, "expression")
-        if study.platform and study.platform.upper() != reading.platform:
-            raise StudyweaveError(f"{path} is not on the platform {study.platform}. Correct `platform`.")
+        reading, path = read_expression(study.expression, self.files, study.platform, findings)
         places = [self.files.locate(name, study.platform) for name in study.samples]
         sheets = [(place, self.files.read(place, "samples")) for place in places]
         named = [*chain(*study.headings.values()), study.group, study.replicates, *self.spec.covariates]
@@ -49,11 +45,12 @@ class StudyReader:
             path,
             samples_in=study.samples_in,
             sheets=[table_of(sheet, "samples") for _, sheet in sheets if not sheet.by_position],
-            known_genes=self.known_genes,
+            known_genes=self.rules.model.genes,
             sample_columns=[name for name in (*named, *(rule.column for rule in study.keep)) if name],
         )
         n_features, n_samples = table_of(reading, "expression").shape
-        reading = check_samples(reading, study.scale, path)
+        stated = known_scale(reading, study.scale, path, self.scale_rules, findings)
+        reading = one_column_per_sample(reading, stated, path)
         findings.note(*reading.notes)
         sheet = join_sheets(reading, path, sheets, findings)
         classes = self.spec.classes
@@ -62,29 +59,25 @@ class StudyReader:
             unset: dict[str, Any] = dict.fromkeys([*OUTCOME_KEYS, "group"])
             study, classes = evolve(study, **unset), ()
 
-        values = table_of(reading, "expression").to_numpy().T
-        naming = self._name_genes(study, reading, path, findings)
+        frame = table_of(reading, "expression").T
+        values = frame.to_numpy()
+        naming = self._name_genes(study, evolve(reading, samples=sheet.frame()), path, findings)
         scale, own_scales = study_scales(
-            values, np.arange(len(values)), sheet.ids, study.scale, study.name, findings
+            frame, np.arange(len(values)), stated, study.name, self.scale_rules, findings
         )
         chosen = choose_samples(study, classes, sheet, ~np.isnan(np.fmax.reduce(values, axis=1)), findings)
         n_filtered = len(values) - len(chosen.rows) - chosen.n_without_outcome
-        as_read = study.name, n_features, n_samples, scale, study.scale is None
+        as_read = study.name, n_features, n_samples, scale, stated is None
         part = Part(*as_read, chosen.n_without_outcome, n_filtered)
-        part = evolve(
-            part, dropped=naming.dropped, other_labels=chosen.other_labels, numbered_by=naming.numbered_by
-        )
+        part = evolve(part, naming=naming, other_labels=chosen.other_labels)
         if not len(chosen.rows):
             return part
 
         rows, genes = chosen.rows, Collapser(naming.rows, naming.genes)
         dtype = np.float32 if n_values_so_far + len(rows) * len(genes.names) > MOST_FLOAT64_VALUES else float
-        stored, scales = store(
-            values, rows, genes, self.rules.collapse, study.scale if self.is_for_model else own_scales, dtype
-        )
-        measured = measured_genes(
-            pd.DataFrame(stored, sheet.ids[rows], genes.names, copy=False), study.name, findings
-        )
+        rule = "sum" if naming.adds_up else self.rules.collapse
+        stored, scales = store(frame, rows, genes, rule, own_scales, self.scale_rules, dtype)
+        measured = measured_genes(stored, study.name, findings)
         patients = patients_of(study, sheet, rows)
         annotations = annotations_of(study, self.spec, sheet, findings)
         built = Study(study.name, measured, scales, chosen.outcome, patients, annotations.iloc[rows])
@@ -96,9 +89,12 @@ class StudyReader:
 
     def _name_genes(self, study: StudySpec, reading: Reading, source: object, findings: Findings) -> Naming:
         name = study.probes
-        if name is None and is_accession(study.expression):
-            name = reading.platform
+        if name is None and is_accession(study.expression[0]) and reading.platform:
+            if has_probe_table(self.files.locate(reading.platform)):
+                name = reading.platform
+            else:
+                findings.note(
+                    f"{study.name}: {reading.platform} has no probe table, so the matrix's ids name the genes."
+                )
         probes = ProbeTable(*self.files.table(name, "probes")) if name else None
-        return find_genes(
-            reading, source, probes, self.rules, findings, study.gene, self.usual_gene, self.known_genes
-        )
+        return find_genes(reading, source, probes, self.rules, findings, study.gene, self.usual_gene)

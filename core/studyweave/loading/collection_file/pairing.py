@@ -1,6 +1,7 @@
 """Tell matrices from sheets and probe tables, and pair them by their ids."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -12,13 +13,16 @@ import pandas as pd
 from attrs import Factory, define, evolve, frozen
 
 from studyweave.errors import StudyweaveError
+from studyweave.findings import Findings
+from studyweave.loading.expression import join_readings
 from studyweave.loading.files import Files, read_file, table_of
 from studyweave.loading.genes.aliases import is_gene_table
 from studyweave.loading.geo import is_accession
-from studyweave.loading.matching import loose
-from studyweave.loading.orientation import is_clinical, orient
+from studyweave.loading.matching import loose, match_rows
+from studyweave.loading.samples.joining import PATIENT_HEADING
+from studyweave.loading.values.orientation import is_clinical, orient
 from studyweave.plugin.reader import Reading, Role
-from studyweave.tables.names import ID_HEADINGS, SYMBOL_HEADINGS, first_of, plain
+from studyweave.tables.names import GENE_ID_HEADINGS, ID_HEADINGS, SYMBOL_HEADINGS, first_of, plain
 from studyweave.tables.opening import open_bytes
 
 _MOST_SHEET_ROWS, _MOST_NUMERIC_SHEET_COLUMNS, _MOST_NUMERIC_PROBE_COLUMNS = 5000, 100, 10
@@ -33,6 +37,7 @@ class DataFile:
     written: str  # as a collection file names it
     readings: dict[Role, Reading] = Factory(dict)
     refusal: str = ""  # why it is not a matrix
+    others: list[str] = Factory(list)  # the files of the study's other samples
 
     @property
     def tables(self) -> dict[Role, pd.DataFrame]:
@@ -41,7 +46,8 @@ class DataFile:
     @property
     def has_symbols(self) -> bool:
         table = self.tables.get("probes")
-        return table is not None and first_of(list(table.columns), SYMBOL_HEADINGS) is not None
+        headings = (*SYMBOL_HEADINGS, *GENE_ID_HEADINGS, "geneassignment")
+        return table is not None and first_of(list(table.columns), headings) is not None
 
     @property
     def is_gene_table(self) -> bool:
@@ -86,7 +92,9 @@ def examine(name: str, folder: Path) -> DataFile:
     try:
         reading = read_file(path, "expression")
         values = table_of(reading, "expression")
-        if reading.platform or _is_plainly_matrix(values):
+        if _is_clinical_table(reading):
+            raise StudyweaveError(f"{path} describes patients, and has no genes.")
+        if reading.platform or reading.scale or _is_plainly_matrix(values):
             file.readings["expression"] = _without_values(reading)
             return file
         file.readings["expression"] = reading
@@ -97,6 +105,20 @@ def examine(name: str, folder: Path) -> DataFile:
         with suppress(StudyweaveError):
             file.readings[role] = read_file(path, role)
     return file
+
+
+def _is_clinical_table(reading: Reading) -> bool:
+    """It has a column of patients, and its numbers are under words such as days_to_death, not under genes."""
+    values, texts = (
+        table_of(reading, "expression"),
+        [] if reading.features is None else reading.features.columns,
+    )
+    headings = [plain(str(name)) for name in (values.index.name, *texts)]
+    has_patients = any(map(PATIENT_HEADING.search, headings)) or headings[0] == "sourcename"
+    return (
+        has_patients
+        and 2 * sum(bool(re.search(r"[a-z][ _.\[]+[a-z]{2}", name)) for name in values) > values.shape[1]
+    )
 
 
 def _is_plainly_matrix(values: pd.DataFrame) -> bool:
@@ -116,11 +138,33 @@ def _without_values(reading: Reading) -> Reading:
     return evolve(reading, values=pd.DataFrame(blank, values.index, values.columns, copy=False))
 
 
+def as_studies(matrices: Sequence[DataFile]) -> list[DataFile]:
+    """Files of one sample each that list the same rows become one matrix."""
+    alike: dict[object, list[DataFile]] = {}
+    for file in matrices:
+        values = file.tables["expression"]
+        alike.setdefault(file if values.shape[1] > 1 else "\n".join(sorted(values.index)), []).append(file)
+    return [files[0] if len(files) == 1 else _as_one(files) for files in alike.values()]
+
+
+def _as_one(files: list[DataFile]) -> DataFile:
+    reading = join_readings(
+        [file.path for file in files], [file.readings["expression"] for file in files], Findings()
+    )
+    return evolve(
+        files[0],
+        readings={"expression": _without_values(reading)},
+        others=[file.written for file in files[1:]],
+    )
+
+
 def is_matrix(file: DataFile, others: Sequence[DataFile]) -> bool:
     """A sheet or probe table with numeric columns reads as a matrix too, but it describes another file."""
     values, table = file.tables.get("expression"), file.tables.get("samples")
     if values is None or table is None:
         return values is not None
+    if file.is_gene_table:
+        return False
     n_clinical = sum(map(is_clinical, values.columns))
     n_measured, n_text = values.shape[1] - n_clinical, table.shape[1] - values.shape[1]
     if all(map(is_clinical, values.index)) or (n_clinical and n_measured <= max(n_clinical, n_text)):
@@ -157,7 +201,12 @@ def pair(file: DataFile, tables: Sequence[DataFile]) -> Pairing:
     def sample_share(sheet: DataFile) -> float:
         if sheet.readings["samples"].by_position:
             return float(len(sheet.tables["samples"]) == values.shape[1])
-        return sheet.share_of(values.columns, "samples")
+        share, ids = sheet.share_of(values.columns, "samples"), values.columns.tolist()
+        if share or len(sheet.tables["samples"]) > _MOST_SHEET_ROWS:
+            return share
+        with suppress(StudyweaveError):
+            share = len(match_rows(ids, sheet.tables["samples"], sheet.path, by_parts=True).rows) / len(ids)
+        return share
 
     sheet = best({sheet: sample_share(sheet) for sheet in sheets}, 0)
     chosen = [sheet, *(other for other in sheets if _lists_patients_of(other, sheet))] if sheet else []
@@ -166,10 +215,20 @@ def pair(file: DataFile, tables: Sequence[DataFile]) -> Pairing:
 
 
 def _lists_patients_of(other: DataFile, sheet: DataFile) -> bool:
-    patients, samples = other.tables["samples"], sheet.tables["samples"]
-    heading = plain(str(patients.index.name))
-    columns = {
-        plain(str(name)): cells for name, cells in [(samples.index.name, samples.index), *samples.items()]
-    }
-    is_linked = other is not sheet and heading.startswith("patient") and heading in columns
-    return is_linked and patients.index.is_unique and other.share_of(columns[heading], "samples") > 0.5
+    """Whether it is a table of the patients in a column of the sheet of samples."""
+    table = other.tables["samples"]
+    if other is sheet or any(
+        plain(str(name)).startswith("sample") for name in (table.index.name, *table.columns)
+    ):
+        return False
+    return any(
+        len(ids & listed) > len(ids) / 2
+        for ids in _patient_columns(sheet)
+        for listed in _patient_columns(other)
+    )
+
+
+def _patient_columns(file: DataFile) -> list[set[str]]:
+    table = file.tables["samples"]
+    columns = [(table.index.name, table.index), *table.items()]
+    return [set(map(loose, cells)) for name, cells in columns if PATIENT_HEADING.search(plain(str(name)))]

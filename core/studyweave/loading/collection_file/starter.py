@@ -11,13 +11,17 @@ from attrs import frozen
 
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.findings import Findings
-from studyweave.loading.collection_file.pairing import DataFile, Pairing, examine, is_matrix, pair
+from studyweave.loading.collection_file.pairing import DataFile, Pairing, as_studies, examine, is_matrix, pair
 from studyweave.loading.geo import is_accession
-from studyweave.loading.samples.sheets import join_sheets
-from studyweave.tables.names import file_stem, first_of, plain, words
+from studyweave.loading.samples.joining import join_sheets
+from studyweave.loading.spec import default_name
+from studyweave.tables.names import first_of, plain, words
 
 _MOST_CLASSES = 12
-_CLASS_HEADINGS = words("class label diagnosis diseasestate disease condition phenotype sampletype")
+_CLASS_HEADINGS = words(
+    "class factorvaluedisease factorvaluediseasestate characteristicsdisease characteristicsdiseasestate "
+    "label diagnosis diseasestate disease condition phenotype sampletype"
+)
 
 
 @frozen(eq=False)
@@ -43,7 +47,7 @@ def draft_collection(files: Iterable[str | Path], folder: str | Path) -> Draft:
         raise StudyweaveError(f"None of these files is an expression matrix. {reasons}".strip())
     gene_table = next((file for file in found if file not in matrices and file.is_gene_table), None)
     tables = [file for file in found if file not in matrices and file is not gene_table]
-    pairings = [pair(file, tables) for file in matrices]
+    pairings = [pair(file, tables) for file in as_studies(matrices)]
     studies: list[_Study] = []
     for pairing in pairings:
         studies.append(_describe(pairing, {study.name for study in studies}))
@@ -58,11 +62,15 @@ def draft_collection(files: Iterable[str | Path], folder: str | Path) -> Draft:
 def _describe(pairing: Pairing, taken: set[str]) -> _Study:
     file, reading, values = pairing.matrix, pairing.reading, pairing.reading.values
     assert values is not None
-    keys: dict[str, str | list[str]] = {"expression": file.written}
+    keys: dict[str, str | list[str]] = {
+        "expression": [file.written, *file.others] if file.others else file.written
+    }
     size = f"{values.shape[0]:,} features by {values.shape[1]:,} samples"
     hints = [f"{size}, with ids such as {name_some(values.index[:3])}"]
     if sheets := [sheet.written for sheet in pairing.sheets]:
         keys["samples"] = sheets if len(sheets) > 1 else sheets[0]
+    if reading.scale == "ct":
+        hints.append('The file speaks of Ct values. If that is what it holds, add scale = "ct".')
     if pairing.probes:
         keys["probes"] = pairing.probes.written
         if not pairing.probes.has_symbols:
@@ -75,7 +83,7 @@ def _describe(pairing: Pairing, taken: set[str]) -> _Study:
         joined = join_sheets(reading, file.path, readings, Findings()).frame()
     except StudyweaveError as error:
         joined, hints = pd.DataFrame(), [*hints, str(error)]
-    name = stem = re.sub("_(series_matrix|family)$", "", file_stem(file.written))
+    name = stem = re.sub("_(series_matrix|family)$", "", default_name([file.written, *file.others]))
     while name in taken:
         name = f"{file.path.resolve().parent.name}_{name}" if name == stem else f"{name}_2"
     return _Study(name, keys, joined, hints)
@@ -86,6 +94,9 @@ def _candidates(sheet: pd.DataFrame) -> dict[str, str]:
     candidates = {}
     for name, column in sheet.items():
         counts = Counter(cell for cell in column if cell)
+        # An SDRF's Label is the dye.
+        if plain(name) == "label" and "Source Name" in sheet:
+            continue
         is_named = plain(name) in _CLASS_HEADINGS
         if (counts and is_named) or (2 <= len(counts) <= _MOST_CLASSES and len(counts) < counts.total()):
             candidates[name] = name_some(
@@ -116,12 +127,14 @@ def _text(studies: Sequence[_Study], gene_table: DataFile | None, unplaced: Sequ
         '# event = "status"',
         f"gene_table = {_toml(gene_table.written)}"
         if gene_table
-        else '# gene_table = "hgnc_complete_set.txt"             # resolves aliases, Entrez and Ensembl ids',
+        else '# gene_table = "gene_info.txt"                     # for another species; human ids need none',
     ]
     for study, own in zip(studies, labels, strict=True):
         keys = {"name": study.name, **study.keys} | ({"label": own} if own and own != label else {})
         lines += ["", "[[study]]", *(f"{key} = {_toml(value)}" for key, value in keys.items())]
-        lines.append('# scale = "log2"    # or linear, counts or ct; inferred if left out, but never as ct')
+        lines.append(
+            '# scale = "log2"  # or linear, ln, log10, counts or ct; inferred if left out, but never as ct'
+        )
         columns = [f"Column {_toml(name)}: {values}" for name, values in _candidates(study.sheet).items()]
         lines += map(_comment, study.hints + (columns or ["No sample column looks like a class."]))
     for file in unplaced:

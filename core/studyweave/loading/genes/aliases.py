@@ -1,4 +1,4 @@
-"""Aliases, Entrez ids and Ensembl ids from an HGNC or NCBI gene table."""
+"""Aliases, Entrez ids and Ensembl ids from the user's own gene table: HGNC's, NCBI's or BioMart's."""
 
 import re
 from collections import defaultdict
@@ -7,15 +7,15 @@ from collections.abc import Iterable, Mapping, Sequence
 import pandas as pd
 
 from studyweave.errors import StudyweaveError, name_some
-from studyweave.loading.genes.names import JOINER
-from studyweave.tables.names import first_of, plain
+from studyweave.loading.genes.spelling import JOINER, bare_id
+from studyweave.tables.names import first_of, plain, words
 
-_SYMBOL = ("approvedsymbol", "symbol")
-# Headings in HGNC's complete set, its custom downloads and NCBI's gene_info. The earlier kind wins.
+_SYMBOL = words("approvedsymbol symbol hgncsymbol mgisymbol genesymbol externalgenename genename")
+# The earlier kind wins.
 _ID_KINDS = (
-    r"hgncid|entrez.*|ncbigeneid.*|geneid|ensembl(gene)?id.*|dbxrefs",
+    r"hgncid|entrez.*|ncbigeneid.*|geneid|ensembl(gene)?id.*|genestableid.*|dbxrefs",
     r"prevsymbol|previoussymbols?|symbolfromnomenclatureauthority",
-    r"aliassymbols?|synonyms",
+    r"aliassymbols?|synonyms|genesynonym|externalsynonym",
 )
 _ID_IN_LIST = re.compile(r"[^|,\s]+")
 
@@ -35,7 +35,7 @@ def read_aliases(table: pd.DataFrame, source: object) -> dict[str, list[str]]:
     if place is None or not any(re.fullmatch("|".join(_ID_KINDS), plain(name)) for name in headings):
         raise StudyweaveError(
             f"{source} is not a gene table: its columns are {name_some(headings)}. "
-            "Give HGNC's complete set, or NCBI's gene_info file for one species."
+            "Give HGNC's complete set, NCBI's gene_info file for one species, or BioMart's gene ids and names."
         )
     species = first_of(headings, ["taxid"])
     # The human file also lists a few genes of Neanderthals and Denisovans.
@@ -59,7 +59,7 @@ def read_aliases(table: pd.DataFrame, source: object) -> dict[str, list[str]]:
 
 
 def _ids_in(cell: str, heading: str) -> list[str]:
-    names = [name for name in _ID_IN_LIST.findall(cell.upper()) if name not in ("-", "NA")]
+    names = [bare_id(name) for name in _ID_IN_LIST.findall(cell.upper()) if name not in ("-", "NA")]
     if heading == "dbxrefs":
         return [name.partition(":")[2] for name in names if name.startswith(("ENSEMBL:", "HGNC:"))]
     # A bare number is an Entrez id, wherever else it turns up.

@@ -23,12 +23,12 @@ _FIRST_YEAR, _LAST_YEAR = 2000, 2049
 _DAY_ZERO = date(1899, 12, 30)
 
 _MONTH = f"({'|'.join(_MONTHS)})"
-_DAY_FIRST = re.compile(rf"(?ai)([0-9]{{1,2}})(?:-|\. ?| |/){_MONTH}\.?(?:[-/ ](?:20)?([0-9]{{2}}))?")
+_DAY_FIRST = re.compile(rf"(?ai)X?([0-9]{{1,2}})(?:-|\. ?| |/){_MONTH}\.?(?:[-/ ](?:20)?([0-9]{{2}}))?")
 _MONTH_FIRST = re.compile(rf"(?ai){_MONTH}[-/ ]([0-9]{{2}})")
 _ISO = re.compile(r"20([0-9]{2})-([0-9]{2})-([0-9]{2})(?:[ T]00:00:00)?")
 _SLASHED = re.compile(r"([0-9]{1,2})[/.]([0-9]{1,2})[/.](?:20)?([0-9]{2})")
 _POWER = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+")
-_SUSPECT = re.compile(r"[0-9]|[A-Za-zä]{3,5}[-/ ][0-9]{2}$")
+_SUSPECT = re.compile(r"[0-9]|X[0-9]{1,2}\.|[A-Za-zä]{3,5}[-/ ][0-9]{2}$")
 
 
 @frozen

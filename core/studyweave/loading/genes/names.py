@@ -1,31 +1,29 @@
-"""Give every gene one name, however a file spells it."""
+"""Give each of a study's genes one name."""
 
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from attrs import Factory, frozen
 
 from studyweave.errors import count_of, name_some
 from studyweave.findings import Findings
+from studyweave.loading.genes.aliases import unpack_aliases
 from studyweave.loading.genes.damaged_ids import repair_ids
+from studyweave.loading.genes.hgnc import approved_symbols, hgnc
+from studyweave.loading.genes.spelling import JOINER, bare_id, choose_spellings, respell
 from studyweave.tables.numbers import is_missing
 
-JOINER = "///"
-
 _NO_GENE = ("", "-", "--", "---", "?", "--Control")
-_DECORATED = re.compile(
-    r"(?i)(?P<ensembl>ENS[A-Z]*[GT][0-9]{6,})\.[0-9]+|(?P<entrez>[0-9]+)\.0"
-    r"|\?\|(?P<unnamed>[0-9]+)|(?P<symbol>[^|]+)\|[0-9]+"
-)
 
 
-def bare_id(name: str) -> str:
-    """An id without Ensembl's version, a float's .0, or the Entrez id in TCGA's TP53|7157."""
-    name = name if name.isascii() else unicodedata.normalize("NFKC", name)
-    found = _DECORATED.fullmatch(name) if "." in name or "|" in name else None
-    return found[found.lastgroup or 0] if found else name
+@frozen
+class ModelGenes:
+    """The genes of the model that a file is read for, if there is one."""
+
+    genes: Collection[str] = ()
+    hgnc_date: str | None = None  # of the table that named them; None if they are as their files had them
+    format_1_panel: Collection[str] = ()
 
 
 @frozen
@@ -34,6 +32,22 @@ class GeneRules:
     shared_probes: str = "keep"
     aliases: Mapping[str, Sequence[str]] = Factory(dict)  # upper-case id -> the symbols it could mean
     probe_matches: Mapping[str, Sequence[str]] = Factory(dict)  # an old chip's probe -> the new chip's
+    use_hgnc: bool = False
+    has_entrez_ids: bool = False  # a heading says that the numbers among the names are
+    model: ModelGenes = Factory(ModelGenes)
+
+    @classmethod
+    def of_model(cls, conventions: Mapping[str, Any], genes: Collection[str]) -> "GeneRules":
+        """The rules that a model's training files were read by. Without any, they are the defaults."""
+        table = conventions.get("hgnc")
+        return cls(
+            conventions.get("collapse", "mean"),
+            conventions.get("shared_probes", "keep"),
+            unpack_aliases(conventions.get("aliases", {})),
+            conventions.get("probe_matches", {}),
+            use_hgnc=table != "off",
+            model=ModelGenes(genes, table, conventions.get("format_1_panel", ())),
+        )
 
 
 @frozen
@@ -43,6 +57,9 @@ class Naming:
     rows: list[int]
     genes: list[str]
     dropped: dict[str, str] = Factory(dict)  # id -> reason
+    renamed: dict[str, str] = Factory(dict)  # the file's id -> its gene, where a gene table changed it
+    is_human: bool = False  # so that the bundled table named the genes
+    adds_up: bool = False  # the features are transcripts, or whatever else a gene is the sum of
     numbered_by: str | None = None  # the platform whose feature numbers stand in for gene names
 
 
@@ -57,7 +74,13 @@ def name_genes(
     singles.difference_update(_NO_GENE, [name for name in singles if uses[name] != 1 and is_missing(name)])
     repaired, dropped = repair_ids(singles)
     genes = {name: bare_id(name) for name in singles.difference(dropped)} | repaired
-    n_aliases = _resolve_aliases(genes, rules.aliases, dropped) if rules.aliases else 0
+    own = dict(genes)
+    if rules.aliases:
+        _resolve_aliases(genes, rules.aliases, dropped)
+    symbols = _symbols_from_hgnc(set(genes.values()), rules) if rules.use_hgnc else None
+    if symbols:
+        genes = {name: symbols.get(gene, gene) for name, gene in genes.items()}
+    renamed = {own[name]: gene for name, gene in genes.items() if gene != own[name]}
     if len(set(map(str.upper, genes.values()))) < len(set(genes.values())):
         spelling = choose_spellings(genes.values())
         genes = {name: spelling[gene.upper()] for name, gene in genes.items()}
@@ -83,48 +106,41 @@ def name_genes(
         findings.note(f"{source}: symbols that a spreadsheet had turned into dates were repaired: {mended}.")
     if dropped:
         findings.note(f"{source}: damaged or ambiguous ids were dropped: {name_some(sorted(dropped))}.")
-    if n_aliases:
-        findings.note(f"{source}: the gene table gave {count_of(n_aliases, 'id')} an approved symbol.")
-    return Naming(named_rows, named, dict(sorted(dropped.items())))
+    if renamed:
+        table = "the gene table" if symbols is None else f"HGNC's table of {hgnc().date}"
+        example = min(renamed)
+        findings.note(
+            f"{source}: {table} renamed {count_of(len(renamed), 'id')}, such as {example} to {renamed[example]}."
+        )
+    return Naming(named_rows, named, dict(sorted(dropped.items())), renamed, symbols is not None)
+
+
+def _symbols_from_hgnc(names: set[str], rules: GeneRules) -> dict[str, str] | None:
+    """Approved symbols or, for a model, the names under which it knows the same genes."""
+    model, known = rules.model, set(rules.model.genes)
+    if not known:
+        return approved_symbols(names, rules.has_entrez_ids)
+    respelt = set(respell(list(names), known))
+    if model.format_1_panel and respelt.issuperset(model.format_1_panel):
+        return None  # such a file suits the model as it is, and its scores must not move
+    symbols = approved_symbols(names, rules.has_entrez_ids, expect_human=model.hgnc_date is not None)
+    if symbols is None or model.hgnc_date == hgnc().date:
+        return symbols and {
+            name: gene for name, gene in symbols.items() if gene in known or name not in known
+        }
+    of_model = approved_symbols(known) or {}
+    lacking = {of_model[gene]: gene for gene in sorted(known - respelt) if gene in of_model}
+    return {name: lacking[gene] for name, gene in symbols.items() if gene in lacking and name not in known}
 
 
 def _resolve_aliases(
     genes: dict[str, str], aliases: Mapping[str, Sequence[str]], dropped: dict[str, str]
-) -> int:
-    """Change `genes` to approved symbols, move ambiguous ones to `dropped`, and count the changes."""
-    count = 0
+) -> None:
+    """Change `genes` to approved symbols, and move ambiguous ones to `dropped`."""
     for name in list(genes):
         symbols = aliases.get(genes[name].upper())
         if symbols and len(symbols) > 1:
             dropped[name] = f"an alias of several genes: {name_some(symbols)}"
             del genes[name]
         elif symbols:
-            count += symbols[0] != genes[name]
             genes[name] = symbols[0]
-    return count
-
-
-def choose_spellings(names: Iterable[str]) -> dict[str, str]:
-    """The commonest spelling of each name, by its upper-case form. Ties go to capitals."""
-    uses = Counter(names)
-    spelling: dict[str, str] = {}
-    for name, count in uses.items():
-        rival = spelling.setdefault(name.upper(), name)
-        if (-count, name) < (-uses[rival], rival):
-            spelling[name.upper()] = name
-    return spelling
-
-
-def respell(genes: Sequence[str], known: Collection[str]) -> list[str]:
-    """The genes as `known` spells them, where it has them."""
-    exact = set(known)
-    spelling = {_identity(name): name for name in sorted(exact.difference(genes), reverse=True)}
-    if not spelling:
-        return list(genes)
-    return [gene if gene in exact else spelling.get(gene.upper(), gene) for gene in genes]
-
-
-def _identity(name: str) -> str:
-    if JOINER not in name:
-        return bare_id(name).upper()
-    return JOINER.join(sorted({bare_id(part.strip()).upper() for part in name.split(JOINER)}))

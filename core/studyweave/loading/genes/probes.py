@@ -1,27 +1,25 @@
 """Find the gene that each row of a matrix measures."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+import re
 
-import pandas as pd
-from attrs import evolve, frozen
+import numpy as np
+from attrs import evolve
 
-from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.data.controls import SPIKE_IN
+from studyweave.errors import StudyweaveError, count_of, name_some
 from studyweave.findings import Findings
 from studyweave.loading.genes.chip_comparison import to_new_chip
-from studyweave.loading.genes.names import JOINER, GeneRules, Naming, bare_id, name_genes, respell
-from studyweave.loading.matching import require_match
+from studyweave.loading.genes.hgnc import approved_symbols, is_other_species
+from studyweave.loading.genes.names import GeneRules, Naming, name_genes
+from studyweave.loading.genes.probe_table import Annotator, ProbeTable, gene_column, with_its_first_row
+from studyweave.loading.genes.spelling import bare_id, respell
 from studyweave.plugin.reader import Reading
-from studyweave.tables.names import SYMBOL_HEADINGS, find_column, first_of, plain
-from studyweave.tables.numbers import is_missing
+from studyweave.tables.names import TRANSCRIPT_HEADINGS, find_column, plain
 
 _FEW_KNOWN = 0.05
-
-
-@frozen(eq=False)
-class ProbeTable:
-    table: pd.DataFrame
-    source: object
+_SPIKE_IN = re.compile(rf"(?im)^(?:{SPIKE_IN}).*")
+_ENSEMBL_TRANSCRIPT, _REFSEQ = re.compile(r"(?m)^ENS[A-Z]*T\d{6}"), re.compile(r"(?m)^[NX][MR]_\d")
+_LEAST_SHARE_OF_SILENT_TRANSCRIPTS = 0.05
 
 
 def find_genes(
@@ -32,14 +30,13 @@ def find_genes(
     findings: Findings,
     gene: str | None = None,
     usual_gene: str | None = None,
-    known_genes: Collection[str] = (),
 ) -> Naming:
     """Name the features from a probe table, from the file's own annotations, or by their ids.
 
     The column `gene` must exist. `usual_gene` is used where it does, and otherwise the symbols.
     """
     assert reading.values is not None
-    index = reading.values.index
+    index, known_genes = reading.values.index, rules.model.genes
     rows, ids = list(range(len(index))), index.tolist()
     on_new_chip = to_new_chip(ids, rules.probe_matches) if rules.probe_matches else None
     if on_new_chip:
@@ -50,19 +47,22 @@ def find_genes(
     elif probes is None and reading.features is not None and len(reading.features.columns):
         probes = ProbeTable(reading.features, source)
 
-    names = ids
+    names, column = ids, str(index.name or "")
     if probes is not None:
         is_own = probes.table is reading.features
-        annotate = _Annotator(ids, probes, is_own and probes.table.index.equals(index), findings)
-        column = _gene_column(probes, gene, usual_gene, is_required=not is_own and not len(known_genes))
+        probes = probes if is_own else with_its_first_row(probes, ids)
+        annotate = Annotator(ids, probes, is_own and probes.table.index.equals(index), findings)
+        chosen = gene_column(
+            probes, gene, usual_gene, is_own, is_required=not is_own and not len(known_genes)
+        )
         if gene is None and len(known_genes):
-            column = _column_of_known_genes(annotate, column, known_genes)
-        names = annotate.names(column)
-        if column is not None and (absent := annotate.unlisted()):
+            chosen = _column_of_known_genes(annotate, chosen, rules)
+        names, column = annotate.names(chosen), chosen or column
+        if chosen is not None and (absent := annotate.unlisted()):
             findings.note(
                 f"{probes.source} lacks {len(absent):,} of the matrix's probes: {name_some(absent, 4)}."
             )
-        if is_own and column not in (None, index.name):
+        if is_own and column != index.name and chosen:
             findings.note(f"{source}: the genes are those in its column {column!r}.")
     elif gene and find_column([str(index.name or "")], gene, source) is None:
         raise StudyweaveError(
@@ -71,90 +71,70 @@ def find_genes(
 
     is_numbered = names is ids and not (gene or usual_gene) and 2 * sum(map(str.isdecimal, ids)) > len(ids)
     numbered_by = reading.platform if is_numbered else None
+    if is_other_species(ids, reading.samples):
+        rules = evolve(rules, use_hgnc=False)
     if numbered_by:
-        rules = evolve(rules, aliases={})  # they are no Entrez ids
+        rules = evolve(rules, aliases={}, use_hgnc=False)  # they are no Entrez ids
         findings.note(
             f"{source} has only the feature numbers of {numbered_by}. Its probe table gives the genes."
         )
-    naming = name_genes(rows, names, rules, source, findings)
+    adds_up = reading.adds_up or _are_transcripts(reading, probes)
+    if names is not ids:
+        spike_ins = set(_SPIKE_IN.findall("\n".join(ids)))  # no table of genes lists them
+        names = [name or (own if own in spike_ins else "") for name, own in zip(names, ids, strict=True)]
+    if not adds_up and (copies := _copies_on_y(ids)):
+        findings.note(
+            f"{source}: {count_of(len(copies), '_PAR_Y row')} repeat a gene of X and were left out."
+        )
+        rows, names = (
+            [cell for place, cell in enumerate(cells) if place not in copies] for cells in (rows, names)
+        )
+    naming = name_genes(
+        rows,
+        names,
+        evolve(rules, has_entrez_ids=bool(re.search("entrez|ncbi", plain(column)))),
+        source,
+        findings,
+    )
     if not naming.genes:
         raise StudyweaveError(f"{source}: none of its ids, such as {name_some(ids, 4)}, has a gene.")
     damaged = [row for row, name in zip(rows, names, strict=True) if name in naming.dropped]
     if unnamed := len(set(rows).difference(naming.rows, damaged)):
         findings.note(f"{source}: {unnamed:,} of {len(index):,} rows have no gene and were left out.")
-    return evolve(naming, genes=respell(naming.genes, known_genes), numbered_by=numbered_by)
+    return evolve(naming, genes=respell(naming.genes, known_genes), adds_up=adds_up, numbered_by=numbered_by)
 
 
-class _Annotator:
-    """A probe table's columns in the order of the matrix's rows."""
-
-    def __init__(self, ids: list[str], probes: ProbeTable, is_aligned: bool, findings: Findings) -> None:
-        self.ids, self.probes = ids, probes
-        self._row_ids = (
-            None if is_aligned else require_match(ids, probes.table, probes.source, "probe", findings).ids
-        )
-
-    def unlisted(self) -> list[str]:
-        return [] if self._row_ids is None else sorted(set(self.ids).difference(self._row_ids, [""]))
-
-    def names(self, column: str | None) -> list[str]:
-        if column is None:
-            return self.ids
-        table = self.probes.table
-        headings = list(table.columns)
-        cells = table.iloc[:, headings.index(column)] if column in headings else table.index
-        if self._row_ids is None:
-            return list(cells.tolist())
-        gaps = [cell for cell, count in Counter(cells.tolist()).items() if count > 1 and is_missing(cell)]
-        listed = defaultdict(list)
-        for probe, cell in zip(self._row_ids, cells.tolist(), strict=True):
-            if probe and cell and cell not in gaps:
-                listed[probe].append(cell)
-        return [_joined(listed.get(probe, ())) for probe in self.ids]
+def _are_transcripts(reading: Reading, probes: ProbeTable | None) -> bool:
+    """RefSeq ids name the probes of some arrays too, but an array has no zeros."""
+    assert reading.values is not None
+    index, ids = reading.values.index, "\n".join(reading.values.index)
+    headings = [index.name, None if probes is None else probes.table.index.name]
+    if any(plain(str(name)) in TRANSCRIPT_HEADINGS for name in headings) and not reading.platform:
+        return True
+    if 2 * len(_REFSEQ.findall(ids)) > len(index):
+        return bool(np.mean(reading.values.to_numpy() == 0) >= _LEAST_SHARE_OF_SILENT_TRANSCRIPTS)
+    return 2 * len(_ENSEMBL_TRANSCRIPT.findall(ids)) > len(index)
 
 
-def _joined(genes: Sequence[str]) -> str:
-    """A probe with several rows measures several genes."""
-    return genes[0] if len(genes) == 1 else JOINER.join(gene for gene in genes if not is_missing(gene))
+def _copies_on_y(ids: list[str]) -> set[int]:
+    """GENCODE lists the genes that X and Y share twice, and aligners give all their reads to X."""
+    copies = {place: name.removesuffix("_PAR_Y") for place, name in enumerate(ids) if name.endswith("_PAR_Y")}
+    listed = set(ids) if copies else set()
+    return {place for place, name in copies.items() if name in listed}
 
 
-def _gene_column(probes: ProbeTable, gene: str | None, usual: str | None, is_required: bool) -> str | None:
-    """None stands for the matrix's own ids."""
-    headings = [str(probes.table.index.name or ""), *probes.table.columns]
-    wanted = gene or usual
-    column = find_column(headings, wanted, probes.source) if wanted else None
-    is_optional = not gene and not is_required
-    if column is None and (is_optional or not wanted):
-        column = _symbol_column(probes.table)
-    if column is not None or is_optional:
-        return column
-    wanted = wanted or "symbol"
-    raise StudyweaveError(
-        f"{probes.source} has no column {wanted!r}. Name its gene column as `gene`. {suggest(wanted, headings[1:])}"
-    )
-
-
-def _symbol_column(table: pd.DataFrame) -> str | None:
-    # "Gene" heads the Entrez ids on some platforms, and an empty column names nothing.
-    headings = [
-        str(name)
-        for name, cells in [(table.index.name, table.index), *table.items()]
-        if plain(str(name)) in SYMBOL_HEADINGS and any(cell[:1].isalpha() for cell in cells.tolist())
-    ]
-    place = first_of(headings, SYMBOL_HEADINGS)
-    return None if place is None else headings[place]
-
-
-def _column_of_known_genes(
-    annotate: _Annotator, usual: str | None, known_genes: Collection[str]
-) -> str | None:
+def _column_of_known_genes(annotate: Annotator, usual: str | None, rules: GeneRules) -> str | None:
     """The usual column, unless it has hardly any of a model's genes and another one has more."""
-    known = set(map(str.upper, known_genes))
+    known = set(map(str.upper, rules.model.genes))
+    few = _FEW_KNOWN * min(len(known), len(annotate.ids))
 
     def overlap(column: str | None) -> int:
-        return len(known.intersection(bare_id(name).upper() for name in annotate.names(column)))
+        names = {bare_id(name) for name in annotate.names(column)}
+        count = len(known.intersection(map(str.upper, names)))
+        symbols = approved_symbols(names) if rules.use_hgnc and count < few else None
+        return count if symbols is None else len(known.intersection(map(str.upper, symbols.values())))
 
-    if overlap(usual) >= _FEW_KNOWN * min(len(known), len(annotate.ids)):
+    if overlap(usual) >= few:
         return usual
     table = annotate.probes.table
     return max([usual, None, table.index.name or None, *table.columns], key=overlap)

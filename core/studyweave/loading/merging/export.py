@@ -12,8 +12,8 @@ import numpy as np
 
 from studyweave.data.collection import Collection, gene_names, matrix
 from studyweave.errors import StudyweaveError
+from studyweave.loading.merging.ann_data import to_anndata
 from studyweave.loading.merging.build import check_collection
-from studyweave.loading.merging.frames import to_anndata
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.tables.binary import (
     COLLECTION_FORMAT,

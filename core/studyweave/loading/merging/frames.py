@@ -1,27 +1,29 @@
-"""DataFrames and AnnData, in and out. Gene names are used as given, but repeated ones are averaged."""
+"""DataFrames, in and out. Gene names are used as given, but repeated ones are combined."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from studyweave.data.collection import Array, Collection, gene_names, matrix, sample_sheet
+from studyweave.data.collection import Array, Collection, gene_names, matrix
 from studyweave.data.scale import InputScale
 from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.findings import Findings
-from studyweave.loading.collapse import Collapser
+from studyweave.loading.genes.names import Naming
 from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
 from studyweave.loading.merging.merge import Part, measured_genes, merge_parts
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.loading.samples.class_names import says_unknown
 from studyweave.loading.samples.outcomes import read_outcome
 from studyweave.loading.samples.sheets import value_key
-from studyweave.loading.scales import check_scale, store, study_scales
+from studyweave.loading.values.collapse import Collapser
+from studyweave.loading.values.scales import ScaleRules, check_scale, study_scales
+from studyweave.loading.values.storing import store
 from studyweave.outcomes import Outcome
-from studyweave.tables.binary import distinct_sample_ids, import_anndata
+from studyweave.tables.binary import distinct_sample_ids
 from studyweave.tables.delimited import as_text, texts_of
 
 _ONLY_STUDY = "study"
@@ -50,12 +52,12 @@ def studies_from_frames(
     Parameters
     ----------
     X : DataFrame or array
-        Samples by genes. Columns of one name are averaged.
+        Samples by genes. Columns of one name are averaged, or added up if they hold counts.
     y, study, group : array-like, optional
         Each sample's class, study and patient.
     time, event : array-like, optional
         Each sample's follow-up. With them, `y` and `classes` only filter.
-    scale : {"linear", "log2", "counts", "ct"}, optional
+    scale : {"linear", "log2", "ln", "log10", "counts", "ct"}, optional
         The scale of the values. It is inferred if not given, but never as Ct.
     classes : sequence, optional
         Keep only these classes. The first is the reference. By default a usual name for a control is.
@@ -81,11 +83,46 @@ def studies_from_frames(
     >>> studyweave.studies_from_frames(X, ["normal", "tumor"]).collection.attrs["classes"]
     ['normal', 'tumor']
     """
-    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
-    values = _numbers(frame)
-    check_scale(values, scale, "X")
-    ids = pd.Index(texts_of(frame.index), dtype=object)
     given = {"y": y, "study": study, "group": group, "time": time, "event": event}
+    wanted, findings = None if classes is None else texts_of(classes), Findings("reading")
+    parts = parts_of_frame(
+        X if isinstance(X, pd.DataFrame) else pd.DataFrame(X), given, scale, wanted, sheet, findings
+    )
+    return merge_frames(parts, wanted, covariates, findings, time_unit=time_unit, same_samples=same_samples)
+
+
+def merge_frames(
+    parts: Sequence[Part],
+    classes: list[str] | None,
+    covariates: Sequence[str],
+    findings: Findings,
+    **more: Any,
+) -> LoadedStudies:
+    sheets = [part.study.sheet for part in parts if part.study and part.study.sheet is not None]
+    if not sheets:
+        raise StudyweaveError("No sample is left that has an outcome and one of the classes.")
+    headings = list(dict.fromkeys(name for sheet in sheets for name in sheet))
+    for covariate in set(covariates).difference(headings):
+        raise StudyweaveError(f"The sheet has no covariate {covariate!r}. {suggest(covariate, headings)}")
+    return merge_parts(parts, classes, findings, covariates=tuple(covariates), **more)
+
+
+def parts_of_frame(
+    frame: pd.DataFrame,
+    given: Mapping[str, Any],
+    scale: InputScale | None,
+    wanted: list[str] | None,
+    sheet: pd.DataFrame | None,
+    findings: Findings,
+    naming: Naming | None = None,
+) -> list[Part]:
+    """A part for each study in the frame. `given` has the per-sample arguments of `studies_from_frames`."""
+    ids, names = pd.Index(texts_of(frame.index), dtype=object), [str(name) for name in frame.columns]
+    values, rules = (
+        pd.DataFrame(_numbers(frame), ids, pd.Index(names, dtype=object), copy=False),
+        ScaleRules(),
+    )
+    check_scale(values.to_numpy(), scale, "X", rules, findings)
     texts = {
         {"y": "label"}.get(name, name): pd.Series(
             texts_of(_aligned(column, frame.index, name)), ids, object, name=name
@@ -94,13 +131,9 @@ def studies_from_frames(
         if column is not None
     }
     if "event" in texts:
-        texts["event"].attrs["heading"] = str(getattr(event, "name", ""))
+        texts["event"].attrs["heading"] = str(getattr(given["event"], "name", ""))
     table = as_text(_aligned(sheet, frame.index, "sheet")) if sheet is not None else pd.DataFrame(index=ids)
-    for covariate in set(covariates).difference(table.columns):
-        raise StudyweaveError(
-            f"The sheet has no covariate {covariate!r}. {suggest(covariate, table.columns)}"
-        )
-    wanted, outcome = None if classes is None else texts_of(classes), Outcome.given(texts)
+    outcome = Outcome.given(texts)
     labels, is_wanted = np.asarray(texts.get("label", ()), object), np.ones(len(ids), bool)
     if wanted is None and "label" in texts:
         labels = np.where(list(map(says_unknown, labels)), "", labels)
@@ -110,19 +143,18 @@ def studies_from_frames(
     if "" in studies:
         raise StudyweaveError(f"These samples have no study: {name_some(ids[studies == ''])}.")
 
-    genes = Collapser(range(frame.shape[1]), [str(name) for name in frame.columns])
+    naming = naming or Naming(list(range(len(names))), names)
+    genes, rule = Collapser(naming.rows, naming.genes), "sum" if naming.adds_up else "mean"
     dtype = np.float32 if is_wanted.sum() * len(genes.names) > MOST_FLOAT64_VALUES else float
-    parts, findings = [], Findings("reading")
+    parts = []
     for name in sorted(set(studies)):
         own = studies == name
         columns, is_known = read_outcome(outcome, lambda key: [texts[key]], own & is_wanted, labels, {})
         rows, built = np.flatnonzero(own & is_wanted)[is_known], None
-        found, own_scales = study_scales(values, np.flatnonzero(own), ids, scale, name, findings)
+        found, own_scales = study_scales(values, np.flatnonzero(own), scale, name, rules, findings)
         if len(rows):
-            stored, scales = store(values, rows, genes, "mean", own_scales, dtype)
-            measured = measured_genes(
-                pd.DataFrame(stored, ids[rows], genes.names, copy=False), name, findings
-            )
+            stored, scales = store(values, rows, genes, rule, own_scales, rules, dtype)
+            measured = measured_genes(stored, name, findings)
             patients = texts["group"].map(value_key).to_numpy()[rows] if "group" in texts else None
             built = Study(name, measured, scales, columns, patients, table.iloc[rows])
         n_unknown, n_others = int((~is_known).sum()), int((own & ~is_wanted).sum())
@@ -131,13 +163,11 @@ def studies_from_frames(
                 f"{name}: left out {n_unknown} samples without an outcome and {n_others} of other classes."
             )
         parts.append(
-            Part(name, frame.shape[1], int(own.sum()), found, scale is None, n_unknown, n_others, built)
+            Part(
+                name, frame.shape[1], int(own.sum()), found, scale is None, n_unknown, n_others, built, naming
+            )
         )
-    if not any(part.study for part in parts):
-        raise StudyweaveError("No sample is left that has an outcome and one of the classes.")
-    return merge_parts(
-        parts, wanted, findings, covariates=tuple(covariates), time_unit=time_unit, same_samples=same_samples
-    )
+    return parts
 
 
 def _numbers(frame: pd.DataFrame) -> Array:
@@ -172,62 +202,6 @@ def _aligned(column: Any, index: pd.Index, name: str) -> Any:
     return column
 
 
-def studies_from_anndata(
-    adata: Any,
-    *,
-    label: str | None = None,
-    study: str | None = None,
-    group: str | None = None,
-    time: str | None = None,
-    event: str | None = None,
-    gene: str | None = None,
-    layer: str | None = None,
-    **options: Any,
-) -> LoadedStudies:
-    """Make studies from AnnData.
-
-    Parameters
-    ----------
-    adata : AnnData
-        Samples by genes.
-    label, study, group, time, event : str, optional
-        The columns of `obs` that hold these.
-    gene : str, optional
-        The column of `var` that names the genes, if its index does not.
-    layer : str, optional
-        The layer to read in place of X.
-    **options
-        Further arguments of `studies_from_frames`.
-
-    Returns
-    -------
-    LoadedStudies
-        Any command takes it in place of a collection file.
-
-    Examples
-    --------
-    >>> import studyweave
-    >>> studies = studyweave.simulate(3, 30, 200).collection
-    >>> adata = studyweave.to_anndata(studies)
-    >>> len(studyweave.studies_from_anndata(adata, label="label", study="study").studies)
-    3
-    """
-
-    def column(table: Any, name: str | None, what: str) -> Any:
-        if name is not None and name not in table:
-            raise StudyweaveError(f"The AnnData's {what} has no {name!r}. {suggest(name, map(str, table))}")
-        return None if name is None else table[name]
-
-    column(adata.layers, layer, "layers")
-    frame = adata.to_df(layer)
-    if gene is not None:
-        names = np.array(texts_of(column(adata.var, gene, "var")), object)
-        frame = frame.set_axis(names, axis=1).loc[:, names != ""]
-    named = {"study": study, "group": group, "time": time, "event": event}
-    columns = {key: column(adata.obs, name, "obs") for key, name in named.items()}
-    return studies_from_frames(frame, column(adata.obs, label, "obs"), sheet=adata.obs, **columns, **options)
-
-
 def to_frame(collection: Collection | LoadedStudies) -> pd.DataFrame:
     """Convert studies to a DataFrame.
 
@@ -248,50 +222,12 @@ def to_frame(collection: Collection | LoadedStudies) -> pd.DataFrame:
     >>> studyweave.to_frame(studies).index[0]
     'sim1-01'
     """
-    collection = _dataset(collection)
+    collection = collection_of(collection)
     ids = pd.Index(distinct_sample_ids(collection), dtype=object, name="sample")
     return pd.DataFrame(
         matrix(collection), ids, pd.Index(gene_names(collection), dtype=object, name="gene"), copy=True
     )
 
 
-def to_anndata(collection: Collection | LoadedStudies) -> Any:
-    """Convert studies to AnnData. It needs the extra "anndata".
-
-    Parameters
-    ----------
-    collection : Collection or LoadedStudies
-        The studies.
-
-    Returns
-    -------
-    AnnData
-        The values are X. The sample sheets, study, scale, patient and outcome are in `obs`.
-
-    Examples
-    --------
-    >>> import studyweave
-    >>> studies = studyweave.simulate(3, 30, 200).collection
-    >>> studyweave.to_anndata(studies).n_obs
-    90
-    """
-    anndata, collection = import_anndata(), _dataset(collection)
-    frame = to_frame(collection)
-    own = {
-        name: collection[name].values for name in ("study", "scale", "group", *Outcome.of(collection).columns)
-    }
-    # HDF5 reads a slash as a path, and AnnData keeps the index's name for itself.
-    sheet = sample_sheet(collection).rename(columns=lambda name: name.replace("/", "_"))
-    sheet = sheet.loc[:, ~sheet.columns.duplicated() & ~sheet.columns.isin(["sample", "_index", ".", *own])]
-    obs = sheet.assign(**own).set_axis(frame.index)
-    for name in [name for name, dtype in obs.dtypes.items() if dtype.kind == "O"]:
-        order = (
-            collection.attrs["classes"] if name == "label" and name in own else sorted(set(obs[name]) - {""})
-        )
-        categories = pd.Index(order, dtype=object)
-        obs[name] = pd.Categorical.from_codes(categories.get_indexer(obs[name]), categories)
-    return anndata.AnnData(frame.to_numpy(), obs, pd.DataFrame(index=frame.columns))
-
-
-def _dataset(collection: Collection | LoadedStudies) -> Collection:
+def collection_of(collection: Collection | LoadedStudies) -> Collection:
     return collection.collection if isinstance(collection, LoadedStudies) else collection

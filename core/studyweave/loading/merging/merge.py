@@ -1,6 +1,6 @@
 """Merge studies into a collection, and account for what each one lost."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,9 @@ from studyweave.data.collection import Collection, class_names, gene_names
 from studyweave.data.result_tables import result_table
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.findings import Findings
+from studyweave.loading.genes.hgnc import hgnc
+from studyweave.loading.genes.names import Naming
+from studyweave.loading.genes.spelling import shared_spellings
 from studyweave.loading.merging.build import Study, build_collection
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.loading.samples.class_names import find_control, find_strays
@@ -31,9 +34,8 @@ class Part:
     n_without_outcome: int = 0
     n_filtered: int = 0
     study: Study | None = None  # None if no sample is left
-    dropped: Mapping[str, str] = Factory(dict)
+    naming: Naming = Factory(lambda: Naming([], []))
     other_labels: tuple[str, ...] = ()
-    numbered_by: str | None = None  # the platform whose feature numbers stand in for gene names
 
 
 def measured_genes(values: pd.DataFrame, study: str, findings: Findings) -> pd.DataFrame:
@@ -72,10 +74,31 @@ def merge_parts(
         )
     _check_overlap(collection, findings)
     as_read = pd.DataFrame([asdict(part, recurse=False) | {"study": part.name} for part in parts])
-    dropped = [(part.name, name, reason) for part in parts for name, reason in part.dropped.items()]
-    return LoadedStudies(
-        collection, as_read, findings, dropped=result_table("dropped_features", dropped), **more
+    dropped = [(part.name, name, reason) for part in parts for name, reason in part.naming.dropped.items()]
+    renamed = [(part.name, *pair) for part in parts for pair in sorted(part.naming.renamed.items())]
+    used = [part for part in parts if part.study]
+    conventions = {"hgnc": hgnc().date} if any(part.naming.is_human for part in used) else {}
+    conventions |= {"scale": "counts"} if all(part.scale == "counts" for part in used) else {}
+    tables = {
+        "dropped": result_table("dropped_features", dropped),
+        "renamed": result_table("renamed_genes", renamed),
+    }
+    return LoadedStudies(collection, as_read, findings, conventions=conventions, **tables, **more)
+
+
+def with_shared_spellings(parts: Sequence[Part], known_genes: Iterable[str] = ()) -> list[Part]:
+    """Each gene takes the spelling that a model knows, or else the one that most studies use."""
+    spelling = shared_spellings(
+        [part.study.values.columns.tolist() for part in parts if part.study], list(known_genes)
     )
+
+    def respelt(study: Study) -> Study:
+        genes = pd.Index([spelling[gene] for gene in study.values.columns.tolist()], dtype=object)
+        return evolve(
+            study, values=pd.DataFrame(study.values.to_numpy(), study.values.index, genes, copy=False)
+        )
+
+    return [evolve(part, study=respelt(part.study)) if part.study else part for part in parts]
 
 
 def _with_reference(collection: Collection) -> Collection:
@@ -117,11 +140,12 @@ def _with_patients(study: Study, findings: Findings) -> Study:
 
 def _check_feature_numbers(parts: Sequence[Part]) -> None:
     """Feature 12 of one platform is neither feature 12 of another nor Entrez gene 12."""
-    numbered = next((part for part in parts if part.numbered_by and part.study), None)
-    if numbered and any(part.numbered_by != numbered.numbered_by for part in parts if part.study):
+    platforms = {part.name: part.naming.numbered_by for part in parts if part.study}
+    numbered = next((name for name, platform in platforms.items() if platform), None)
+    if numbered and len(set(platforms.values())) > 1:
         raise StudyweaveError(
-            f"Study {numbered.name!r} has only the feature numbers of {numbered.numbered_by}, which mean nothing "
-            f'on other platforms. Add probes = "{numbered.numbered_by}", or the path of its table. '
+            f"Study {numbered!r} has only the feature numbers of {platforms[numbered]}, which mean nothing "
+            f'on other platforms. Add probes = "{platforms[numbered]}", or the path of its table. '
             'If the numbers are Entrez ids, add gene = "ID_REF".'
         )
 
@@ -136,7 +160,7 @@ def _check_overlap(collection: Collection, findings: Findings) -> None:
         for study, listed in zip(collection["platform"].values, measured, strict=True)
         for genes in [gene_names(collection)[listed]]
     )
-    mend = "If these are different kinds of id, give `probes` or a `gene_table`, or choose another `gene` column."
+    mend = "Give `probes` for probes or transcripts, or else a `gene_table`."
     # Among many platforms no gene need be on all, but every two studies must have some in common.
     apart = np.argwhere(measured.astype(np.float32) @ measured.T.astype(np.float32) == 0)
     if len(apart):

@@ -5,9 +5,9 @@ import pandas as pd
 
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.findings import Findings
-from studyweave.loading.collapse import Collapser
 from studyweave.loading.merging.build import Study
 from studyweave.loading.samples.sheets import value_key, without_gaps
+from studyweave.loading.values.collapse import Collapser
 
 
 def average_replicates(study: Study, column: pd.Series, findings: Findings) -> Study:

@@ -1,5 +1,6 @@
 """What loading gives: a collection, and an account of how it was read."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -7,9 +8,11 @@ import numpy as np
 import pandas as pd
 from attrs import Factory, frozen
 
-from studyweave.data.collection import Collection, matrix, study_rows
-from studyweave.data.result_tables import core_tables
+from studyweave.data.collection import Collection, gene_names, matrix, study_rows
+from studyweave.data.result_tables import core_tables, result_table
 from studyweave.findings import Findings
+from studyweave.loading.genes.names import GeneRules, name_genes
+from studyweave.loading.genes.spelling import bare_id, respell
 
 SETTINGS = ("conventions", "covariates", "time_unit", "same_samples", "reflects_outcomes")
 
@@ -26,10 +29,38 @@ class LoadedStudies:
     same_samples: bool = False  # the studies measure the same samples, on purpose
     reflects_outcomes: bool = False  # `integrate` made the values with a step that read the outcomes
     dropped: pd.DataFrame = Factory(pd.DataFrame)  # the table `dropped_features`
+    renamed: pd.DataFrame = Factory(lambda: result_table("renamed_genes"))
 
     @property
     def notes(self) -> list[str]:
         return self.findings.texts
+
+    def own_ids(self, genes: pd.Series) -> pd.Series:
+        """The ids that the files had for these genes, where a gene table changed them."""
+        ids = (
+            self.renamed[self.renamed["gene"].isin(genes)]
+            .drop_duplicates(["gene", "own_id"])
+            .sort_values("own_id")
+        )
+        listed: dict[str, list[str]] = {}
+        for gene, own in zip(ids["gene"].tolist(), ids["own_id"].tolist(), strict=True):
+            listed.setdefault(gene, []).append(own)
+        return genes.map(lambda gene: ", ".join(listed.get(gene, ())))
+
+    def genes_named(self, names: Iterable[str]) -> dict[str, str]:
+        """The collection's gene for each of these names that is one: a symbol, or an id that its files or HGNC have."""
+        genes, distinct = gene_names(self.collection), list(dict.fromkeys(map(str, names)))
+        known, own = (
+            set(genes),
+            dict(zip(self.renamed["own_id"].str.upper(), self.renamed["gene"], strict=True)),
+        )
+        listed = [name if name in known else own.get(bare_id(name).upper(), name) for name in distinct]
+        naming = name_genes(
+            range(len(listed)), listed, GeneRules.of_model(self.conventions, genes), "", Findings()
+        )
+        found = zip(naming.rows, respell(naming.genes, genes), strict=True)
+        exact = {name: gene for name, gene in zip(distinct, listed, strict=True) if gene in known}
+        return {distinct[row]: gene for row, gene in found if gene in known} | exact
 
     @cached_property
     def studies(self) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from studyweave.data.collection import Array
 from studyweave.errors import count_of, name_some
 from studyweave.findings import Findings
 from studyweave.loading.samples.filters import apply_filter
+from studyweave.loading.samples.joining import tissues_of
 from studyweave.loading.samples.outcomes import read_labels, read_outcome
 from studyweave.loading.samples.sheets import Sheet, numbers_in, value_key, without_gaps
 from studyweave.loading.spec import CollectionSpec, StudySpec
@@ -44,6 +45,7 @@ def choose_samples(
             findings.note(f"{study.name}: samples of other classes were left out: {counts}.")
     for condition in study.keep:
         kept = apply_filter(condition, sheet, labels, kept, findings)
+    kept &= ~_normals_with_a_tumours_outcome(study, sheet, kept, findings)
 
     def columns(key: str) -> list[pd.Series]:
         return [sheet.column(heading, key) for heading in study.headings[key]]
@@ -56,6 +58,20 @@ def choose_samples(
             f"{study.name}: left out {count_of(len(unknown), 'sample')} without an outcome: {name_some(unknown, 4)}."
         )
     return Chosen(rows[is_known], outcome, int((~is_known).sum()), tuple(sorted(others)))
+
+
+def _normals_with_a_tumours_outcome(study: StudySpec, sheet: Sheet, kept: Array, findings: Findings) -> Array:
+    """A table of patients describes their disease, and would give its outcome to their normal tissue too."""
+    headings = [study.headings[key][0] for key in study.outcome.columns]
+    tissues = np.where(kept, tissues_of(sheet), "")
+    is_of_patients = headings and all(sheet.heading(name) in sheet.of_patients for name in headings)
+    is_normal = np.isin(tissues, ["normal", "control"]) & bool(is_of_patients and "tumor" in tissues)
+    if is_normal.any():
+        findings.note(
+            f"{study.name}: left out {count_of(is_normal.sum(), 'sample')} whose barcodes say normal tissue, since "
+            f"the outcome is the patient's: {name_some(sorted(sheet.ids[is_normal]), 4)}."
+        )
+    return np.asarray(is_normal)
 
 
 def patients_of(study: StudySpec, sheet: Sheet, rows: Array) -> Array | None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from studyweave.data.collection import Array
 from studyweave.findings import Findings
+from studyweave.loading.barcodes import patient_in
 from studyweave.loading.samples.sheets import value_key
 from studyweave.tables.names import plain
 
@@ -20,7 +21,6 @@ _HEADINGS = tuple(
         f"(case|pair|specimen)({_ID})?",
     )
 )
-_TCGA_PATIENT = re.compile(r"TCGA[-._]\w\w[-._]\w{4}", re.IGNORECASE)
 _FEWEST_PATIENTS = 3
 _FEWEST_UNNAMED_PAIRS = 5
 
@@ -36,7 +36,7 @@ def find_patients(
         for name, cells in columns
         if heading.fullmatch(plain(name)) and _holds_ids(cells, labels)
     ]
-    barcodes = [match[0].replace(".", "-") if (match := _TCGA_PATIENT.match(name)) else "" for name in ids]
+    barcodes = list(map(patient_in, ids))
     found += [("the TCGA barcodes", np.array(barcodes, object))] if any(barcodes) else []
     found += [(f"the column {name!r}", cells) for name, cells in columns if _pairs_classes(cells, labels)]
     if not found:

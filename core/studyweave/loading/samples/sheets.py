@@ -1,4 +1,4 @@
-"""Join sample sheets to a matrix's samples, and look their columns up."""
+"""A study's sample annotations, and the numbers and names in them."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -8,10 +8,7 @@ import pandas as pd
 from attrs import Factory, define
 
 from studyweave.data.collection import Array
-from studyweave.errors import StudyweaveError, count_of, name_some, suggest
-from studyweave.findings import Findings
-from studyweave.loading.matching import match_rows, require_match
-from studyweave.plugin.reader import Reading
+from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.tables.names import find_column
 from studyweave.tables.numbers import find_style, is_missing, parse_number
 
@@ -31,23 +28,41 @@ class Sheet:
     columns: dict[str, Array] = Factory(dict)
     sources: dict[str, object] = Factory(dict)  # the file that each column came from
     separators: dict[str, str] = Factory(dict)  # and that file's separator
-    repeated: set[str] = Factory(set)  # headings that one file uses for different columns
+    faults: dict[str, str] = Factory(dict)  # why a column cannot be used, for when it is
+    of_patients: set[str] = Factory(set)  # columns from a table of patients, not of samples
 
-    def add(self, table: pd.DataFrame, rows: Array, source: object) -> None:
-        """Take these rows of a table, where -1 is none. Its columns replace earlier ones of the same name."""
+    def add(self, table: pd.DataFrame, rows: Sequence[Sequence[int]], source: object) -> None:
+        """Take these rows of a table for each sample. Its columns replace earlier ones of the same name.
+
+        A sample may have several rows, one for each treatment or file. Columns in which they differ stay empty.
+        """
         added: dict[str, Array] = {}
+        firsts = [own[0] if own else -1 for own in rows]
+        several = [(place, own) for place, own in enumerate(rows) if len(own) > 1]
+        for name in table.columns:
+            self.faults.pop(name, None)
         for name, column in table.items():
-            cells = np.append(column.to_numpy(object), "")[rows]
+            listed = np.append(column.to_numpy(object), "")
+            cells = listed[firsts]
+            for place, own in several:
+                stated = {cell for cell in listed[own] if not is_missing(cell) and cell != "--"}
+                if len(stated) > 1:
+                    self.faults.setdefault(
+                        name,
+                        f"{source} has several different rows for {self.ids[place]!r}, with "
+                        f"{name_some(sorted(stated))} under {name!r}. Keep one.",
+                    )
+                cells[place] = stated.pop() if len(stated) == 1 else ""
             if (added.setdefault(name, cells) != cells).any():
-                self.repeated.add(name)
+                self.faults[name] = f"{source} has several columns {name!r}. Rename all but one."
         self.columns |= added
         self.sources |= dict.fromkeys(added, source)
         self.separators |= dict.fromkeys(added, table.attrs.get("separator", "\t"))
 
     def heading(self, wanted: str) -> str | None:
         found = find_column(self.columns, wanted, name_some(dict.fromkeys(self.sources.values())))
-        if found in self.repeated:
-            raise StudyweaveError(f"{self.sources[found]} has several columns {found!r}. Rename all but one.")
+        if found in self.faults:
+            raise StudyweaveError(self.faults[found])
         return found
 
     def column(self, wanted: str, key: str) -> pd.Series:
@@ -75,58 +90,6 @@ class Sheet:
 def without_gaps(cells: Sequence[str] | Array) -> Array:
     """The cells, with every spelling of a missing value as empty text."""
     return np.array(["" if is_missing(cell) else cell for cell in cells], object)
-
-
-def join_sheets(
-    expression: Reading, source: object, sheets: Sequence[tuple[object, Reading]], findings: Findings
-) -> Sheet:
-    """The matrix's own annotations, then each sheet's."""
-    assert expression.values is not None
-    sheet = Sheet(expression.values.columns)
-    ids = sheet.ids.tolist()
-    if expression.samples is not None:
-        own = expression.samples[~expression.samples.index.duplicated()]
-        sheet.add(own, own.index.get_indexer(sheet.ids), source)
-    for place, reading in sheets:
-        table = reading.samples
-        assert table is not None
-        findings.note(*reading.notes)
-        if reading.by_position:
-            if len(table) != len(ids):
-                raise StudyweaveError(
-                    f"{place} has {len(table)} labels, but {source} has {len(ids)} samples."
-                )
-            sheet.add(table, np.arange(len(ids)), place)
-            continue
-        # A table of patients joins on the column that an earlier sheet gave, as in cBioPortal.
-        link = sheet.heading(str(table.index.name))
-        is_linked = link is not None and not match_rows(ids, table, place).count
-        keys = list(sheet.columns[link]) if link and is_linked else ids
-        match = require_match(keys, table, place, "sample", findings)
-        rows = _rows_of(keys, match.ids, table, place)
-        if table.index.name:
-            sheet.add(pd.DataFrame({table.index.name: table.index}, dtype=object), rows, place)
-        sheet.add(table, rows, place)
-        spare = sorted(table.index[[not name for name in match.ids]])
-        if spare and not is_linked:
-            findings.note(
-                f"{place} has {count_of(len(spare), 'row')} for no sample in the matrix: {name_some(spare, 4)}."
-            )
-        if (rows < 0).any():
-            findings.caution(
-                f"{place} lacks {(rows < 0).sum()} of the matrix's samples: "
-                f"{name_some(sorted(sheet.ids[rows < 0]))}."
-            )
-    return sheet
-
-
-def _rows_of(keys: list[str], row_ids: list[str], table: pd.DataFrame, source: object) -> Array:
-    cells = table.to_numpy(object)
-    first: dict[str, int] = {}
-    for row, name in enumerate(row_ids):
-        if name and (cells[first.setdefault(name, row)] != cells[row]).any():
-            raise StudyweaveError(f"{source} has several different rows for {name!r}. Keep one.")
-    return np.array([first.get(key, -1) for key in keys], np.intp)
 
 
 def numbers_in(column: pd.Series) -> Array:

@@ -57,7 +57,9 @@ def orient(
         samples_in is None and _has_samples_in_rows(reading, sheets, known_genes, named)
     ):
         notes += () if samples_in else (f"{source} was read with its samples in rows.",)
-        reading = Reading(values.T, reading.features, reading.samples, platform=reading.platform, notes=notes)
+        reading = evolve(
+            reading, values=values.T, samples=reading.features, features=reading.samples, notes=notes
+        )
     return _lift_annotations(reading, source, named, known_genes)
 
 

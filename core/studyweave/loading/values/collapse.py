@@ -1,4 +1,4 @@
-"""Combine the probes of a gene, or the replicates of a sample. Each sample is treated on its own."""
+"""Combine the probes or transcripts of a gene, or the replicates of a sample. Each sample is treated on its own."""
 
 from collections.abc import Sequence
 
@@ -47,5 +47,6 @@ def _combine(members: Array, rule: str) -> Array:
     elif rule == "median":
         combined = (at(ordered, (count - 1) // 2) + at(ordered, count // 2)) / 2
     else:
-        combined = at(np.cumsum(ordered, axis=1), count - 1) / np.maximum(count, 1)
+        total = at(np.cumsum(ordered, axis=1), count - 1)
+        combined = total if rule == "sum" else total / np.maximum(count, 1)
     return np.where((count == 0) & (members == np.inf).any(axis=1), np.inf, combined)

@@ -1,0 +1,177 @@
+"""A study's values, from one file, from a file for each sample, or from GEO."""
+
+import glob
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from attrs import evolve
+
+from studyweave.errors import StudyweaveError, count_of, name_some
+from studyweave.findings import Findings
+from studyweave.loading.files import Files, read_files, table_of
+from studyweave.loading.geo import fetch_counts, is_accession
+from studyweave.plugin.reader import Reading
+from studyweave.progress import track
+from studyweave.tables.limits import MOST_VALUES, check_limit
+from studyweave.tables.names import sample_in
+
+_IN_A_SAMPLES_FOLDER = ("quant.sf", "quant.sf.gz", "abundance.tsv", "abundance.tsv.gz")
+
+
+def read_expression(
+    names: Sequence[str], files: Files, platform: str | None, findings: Findings
+) -> tuple[Reading, object]:
+    """What these paths, globs or accessions hold as one study, and how messages name them."""
+    paths = [path for name in names for path in _expand(name, files, platform)]
+    if len(paths) > 1:
+        return _read_several(paths, files, findings), names[0] if len(
+            names
+        ) == 1 else f"{paths[0]} and the rest"
+    (path,) = paths
+    is_download = is_accession(names[0]) and path != files.folder / names[0]
+    if is_download and (counts := fetch_counts(names[0], path)):
+        return _with_ncbi_counts(
+            files.read(path, "samples"), files.read(counts, "expression"), names[0], findings
+        ), counts
+    reading = files.read(path, "expression")
+    if platform and platform.upper() != reading.platform:
+        raise StudyweaveError(f"{path} is not on the platform {platform}. Correct `platform`.")
+    return reading, path
+
+
+def _expand(name: str, files: Files, platform: str | None) -> list[Path]:
+    paths = [files.locate(name, platform)]
+    if not paths[0].exists() and set(name) & set("*?["):
+        # Unlike Path.glob, this takes absolute patterns and skips hidden files.
+        found = glob.glob(name, root_dir=files.folder, recursive=True)  # noqa: PTH207
+        paths = [files.folder / own for own in sorted(found)]
+        if not paths:
+            raise StudyweaveError(f"No file matches {files.folder / name}. Check the pattern.")
+    return [
+        next((path / own for own in _IN_A_SAMPLES_FOLDER if (path / own).is_file()), path) for path in paths
+    ]
+
+
+def _with_ncbi_counts(series: Reading, counts: Reading, accession: str, findings: Findings) -> Reading:
+    """NCBI's table has the samples of all the series' platforms, less those that failed its checks."""
+    samples, values = table_of(series, "samples"), table_of(counts, "expression")
+    findings.note(f"{accession} is RNA-seq, so NCBI's own counts were read.")
+    if len(lacking := samples.index.difference(values.columns)) == len(samples):
+        raise StudyweaveError(f"NCBI's counts of {accession} have none of its samples on this platform.")
+    if len(lacking):
+        findings.caution(
+            f"NCBI's counts of {accession} lack {count_of(len(lacking), 'sample')}: {name_some(lacking)}."
+        )
+    values = values.loc[:, values.columns.isin(samples.index)].rename_axis("Entrez id")
+    return Reading(values, samples, scale="counts")
+
+
+def _read_several(paths: list[Path], files: Files, findings: Findings) -> Reading:
+    if len(distinct := set(map(os.path.realpath, paths))) < len(paths):
+        raise StudyweaveError(
+            f"The list of expression files has {count_of(len(paths) - len(distinct), 'file')} twice. Name each once."
+        )
+    readings = list(track(read_files(paths), "Reading files", len(paths)))
+    files.record(*paths)
+    return join_readings(paths, readings, findings)
+
+
+def join_readings(paths: list[Path], readings: list[Reading], findings: Findings) -> Reading:
+    """The samples of several files side by side."""
+    first, frames = readings[0], [table_of(reading, "expression") for reading in readings]
+    for path, reading in zip(paths, readings, strict=True):
+        if reading.scale != first.scale:
+            raise StudyweaveError(
+                f"The values of {paths[0]} are {first.scale or 'of no stated kind'}, and those of {path} are "
+                f"{reading.scale or 'of no stated kind'}. Make each kind a study of its own."
+            )
+    names = _sample_names(paths, frames, first.scale == "ct")
+    rows, places = _all_rows(paths, frames, findings)
+    check_limit(paths[0], len(rows) * sum(map(len, names)), MOST_VALUES, "values")
+    values, start = np.empty((sum(map(len, names)), len(rows))), 0
+    for frame, own in zip(frames, places, strict=True):
+        block = values[start : (start := start + frame.shape[1])]
+        if own is not None:
+            block[:] = np.nan
+        block[:, slice(None) if own is None else own] = frame.to_numpy().T
+    ids = pd.Index([name for own in names for name in own], dtype=object)
+    sheets = [
+        reading.samples.rename(index=dict(zip(frame.columns, own, strict=True)))
+        for reading, frame, own in zip(readings, frames, names, strict=True)
+        if reading.samples is not None
+    ]
+    features = first.features
+    if features is not None and any(own is not None for own in places):
+        features = pd.concat([reading.features for reading in readings]).fillna("")
+        features = features[~features.index.duplicated()]
+    return evolve(
+        first,
+        values=pd.DataFrame(values.T, rows, ids, copy=False),
+        samples=pd.concat([sheet.loc[:, ~sheet.columns.duplicated()] for sheet in sheets]).fillna("")
+        if sheets
+        else None,
+        features=features,
+        notes=_notes(paths, readings),
+    )
+
+
+def _sample_names(paths: list[Path], frames: list[pd.DataFrame], are_plates: bool) -> list[list[str]]:
+    """The files' own sample ids if they differ, or else the files' names, or else their folders'."""
+    own = [frame.columns.tolist() for frame in frames]
+    if are_plates or any(len(ids) > 1 for ids in own):
+        return own
+    folders = [path.absolute().parent.parts[::-1] for path in paths]
+    levels = zip(*folders, strict=False)
+    for names in (
+        [ids[0] for ids in own],
+        list(map(sample_in, paths)),
+        *levels,
+        [path.name for path in paths],
+    ):
+        if len(set(names)) == len(names):
+            return [[name] for name in names]
+    root = os.path.commonpath([path.absolute() for path in paths])
+    return [[path.absolute().relative_to(root).as_posix()] for path in paths]
+
+
+def _all_rows(
+    paths: list[Path], frames: list[pd.DataFrame], findings: Findings
+) -> tuple[pd.Index, list[np.ndarray | None]]:
+    """Every row of the files, and the places of each file's rows among them; None where it has just those."""
+    first = frames[0].index
+    if all(frame.index.equals(first) for frame in frames):
+        return first, [None] * len(frames)
+    # Repeated ids, such as replicate wells, are told apart by their order.
+    keys = [
+        pd.MultiIndex.from_arrays([f.index, f.index.to_series().groupby(level=0).cumcount()]) for f in frames
+    ]
+    union = keys[0].append(keys[1:]).unique()
+    listed = [frame.index.nunique() for frame in frames]
+    if short := [
+        (path, count) for path, count in zip(paths, listed, strict=True) if count < len(union.unique(0))
+    ]:
+        counts = name_some(
+            (f"{path} has {count:,}" for path, count in sorted(short, key=lambda pair: pair[1])), 4
+        )
+        findings.caution(
+            f"The files list {len(union.unique(0)):,} ids in all, but {counts}. The rest count as missing there. "
+            "Check that they are whole, and were made with one annotation."
+        )
+    return pd.Index(union.get_level_values(0), dtype=object, name=first.name), list(
+        map(union.get_indexer, keys)
+    )
+
+
+def _notes(paths: list[Path], readings: list[Reading]) -> tuple[str, ...]:
+    """Each kind of note once, for the first file that has it."""
+    kinds: dict[str, list[str]] = {}
+    for path, reading in zip(paths, readings, strict=True):
+        for note in reading.notes:
+            kinds.setdefault(note.replace(str(path), "").replace(str(paths[0]), ""), []).append(note)
+    return tuple(
+        f"{notes[0]} The same holds for {count_of(len(notes) - 1, 'more file')}." if notes[1:] else notes[0]
+        for notes in kinds.values()
+    )

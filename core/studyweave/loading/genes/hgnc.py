@@ -1,0 +1,162 @@
+"""The bundled HGNC table, which gives human genes their approved symbols.
+
+It applies unasked, so it is cautious: an id that could be several genes, or no gene, keeps its name.
+"""
+
+import gzip
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from studyweave.tables.names import as_r_name, plain
+
+# Old arrays list many clones and unnamed loci. Made-up ids and well names hit a few symbols by chance.
+_LEAST_SHARE_OF_SYMBOLS = 1 / 3
+_NUMBERS_AROUND = 100
+_UNNAMED_LOCUS = re.compile(r"LOC\d|ENS[A-Z]*G\d|[A-Z]{1,2}\d{5,6}\.\d|(RP\d+|CT[A-D])[-.]")
+_OTHER_ENSEMBL_ID = re.compile(r"(?m)^ENS[A-Z]{3,4}[GT]\d{6}")
+_RODENT_SYMBOL = re.compile(r"(?m)^(?:[A-Z][a-z][a-z0-9.-]*|\w+RIK|GM\d{3,}|OLFR\d+|TRP53\w*|H2-[A-Z]\w*)$")
+_ORGANISM_HEADING = re.compile(r"(characteristics|sample)?(organism|species)(ch1)?")
+_HUMAN = re.compile(r"(?i)sapiens|human|9606")
+
+
+class _Table:
+    """Each kind of id is indexed when it is first needed. Keys are in upper case."""
+
+    def __init__(self, text: str) -> None:
+        title, header, body = text.split("\n", 2)
+        self.date = title.rpartition(" ")[2]
+        headings, cells = header.split("\t"), body.removesuffix("\n").replace("\n", "\t").split("\t")
+        self._columns = {name: cells[place :: len(headings)] for place, name in enumerate(headings)}
+        self._symbols = self._columns["symbol"]
+        self.approved = dict(zip(map(str.upper, self._symbols), self._symbols, strict=True))
+
+    @cached_property
+    def stable_ids(self) -> dict[str, str]:
+        """Entrez, Ensembl and HGNC ids. The few that two genes share are left out."""
+        found: dict[str, str] = {}
+        for name in ("entrez_id", "ensembl_gene_id", "hgnc_id"):
+            found.update(zip(self._columns[name], self._symbols, strict=True))
+            for shared in (own for own, count in Counter(self._columns[name]).items() if count > 1):
+                del found[shared]
+        return found
+
+    @cached_property
+    def entrez_numbers(self) -> np.ndarray:
+        return np.sort([int(number) for number in self._columns["entrez_id"] if number])
+
+    @cached_property
+    def previous(self) -> dict[str, list[str]]:
+        return self._index("prev_symbol")
+
+    @cached_property
+    def aliases(self) -> dict[str, list[str]]:
+        return self._index("alias_symbol")
+
+    @cached_property
+    def as_r_spells(self) -> dict[str, str]:
+        names = [*self.previous, *self.approved]
+        return {as_r_name(name): name for name in names if not (name.isalnum() and name[0].isalpha())}
+
+    def _index(self, column: str) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for symbol, cell in zip(self._symbols, self._columns[column], strict=True):
+            for name in cell.upper().split("|") if cell else ():
+                found[name].append(symbol)
+        return dict(found)
+
+
+@cache
+def hgnc() -> _Table:
+    return _Table(gzip.decompress(Path(__file__).with_name("hgnc.tsv.gz").read_bytes()).decode())
+
+
+def is_other_species(ids: Iterable[str], sheet: pd.DataFrame | None) -> bool:
+    """Whether the sample annotations or the Ensembl ids say so. Most mammals' symbols are spelt as ours."""
+    for heading, cells in () if sheet is None else sheet.items():
+        named = set(cells) - {""} if _ORGANISM_HEADING.fullmatch(plain(heading)) else set()
+        if named and not any(map(_HUMAN.search, named)):
+            return True
+    names = list(ids)
+    return 2 * len(_OTHER_ENSEMBL_ID.findall("\n".join(names))) > len(names)
+
+
+def approved_symbols(
+    names: Collection[str], are_entrez: bool = False, expect_human: bool = False
+) -> dict[str, str] | None:
+    """The approved symbol of each of a study's distinct ids that has one. None if they are not human genes.
+
+    With `are_entrez`, numbers need not show that they are Entrez ids, and with `expect_human`, symbols that they
+    are human.
+    """
+    numbers = [name for name in names if name.isascii() and name.isdecimal()]
+    others = list(set(names).difference(numbers))
+    stable = [name for name in others if name.upper().startswith(("ENSG0", "HGNC:"))]
+    stable += numbers if are_entrez or _are_entrez_ids(numbers) else []
+    found = {name: symbol for name in stable if (symbol := hgnc().stable_ids.get(name.upper()))}
+    if _are_human_symbols(others, expect_human):
+        return found | _current_symbols([name for name in others if name not in found], set(found.values()))
+    return found or None
+
+
+def _are_entrez_ids(numbers: list[str]) -> bool:
+    """Row and clone numbers hit Entrez ids too, but only as often as the numbers around them do."""
+    values = np.array([int(number) for number in numbers if len(number) < 10], np.int64)
+    is_run = len(values) > 1 and np.ptp(values) + 1 == len(values)
+    if is_run or values.max(initial=0) < _NUMBERS_AROUND:
+        return False
+    entrez = hgnc().entrez_numbers
+    low, high = np.searchsorted(entrez, [values - _NUMBERS_AROUND, values + _NUMBERS_AROUND])
+    by_chance = np.mean((high - low) / (np.minimum(values, _NUMBERS_AROUND) + _NUMBERS_AROUND))
+    return bool(np.isin(values, entrez).mean() > by_chance + (1 - by_chance) / 2)
+
+
+def _are_human_symbols(names: list[str], expect_human: bool) -> bool:
+    named = [name for name in names if not _UNNAMED_LOCUS.match(name)]
+    rodent = _RODENT_SYMBOL.findall("\n".join(named))
+    n_capitals = sum(map(str.isupper, rodent))  # a mouse's symbols stay its own when put in upper case
+    if not named or 2 * len(rodent) > len(named) or n_capitals > max(0.01 * len(named), 1):
+        return False
+    n_approved = sum(name in hgnc().approved for name in map(str.upper, named))
+    if expect_human or n_approved >= _LEAST_SHARE_OF_SYMBOLS * len(named):
+        return True
+    n_previous = sum(name in hgnc().previous for name in map(str.upper, named) if name not in hgnc().approved)
+    return 3 * (n_approved + n_previous) >= 2 * len(named)
+
+
+def _current_symbols(names: list[str], taken: set[str]) -> dict[str, str]:
+    """An approved symbol wins over a previous one, and that over an alias."""
+    table, listed, keys = hgnc(), set(names), {name: name.upper() for name in names}
+    for name, key in keys.items():
+        if "." in key or (key[:1] == "X" and key[1:2].isdigit()):
+            stem, _, copy = name.rpartition(".")  # R numbers the repeats of a name
+            is_copy = copy.isdecimal() and stem in listed and stem.upper() in table.approved
+            keys[name] = table.as_r_spells.get(key, stem.upper() if is_copy else key)
+    found = {name: table.approved[key] for name, key in keys.items() if key in table.approved}
+    if len(found) == len(names):
+        return found
+    previous = {
+        name: table.previous[key] for name, key in keys.items() if name not in found and key in table.previous
+    }
+    found |= {name: symbols[0] for name, symbols in previous.items() if len(symbols) == 1}
+    taken = taken | set(found.values())
+    # A file that lists a gene under its own name means another one by a name that the gene only shares.
+    doubtful = {
+        name: [s for s in symbols if s not in taken]
+        for name, symbols in previous.items()
+        if name not in found
+    }
+    for name, key in keys.items():
+        if name not in found and name not in doubtful and len(symbols := table.aliases.get(key, [])) == 1:
+            doubtful[name] = [] if symbols[0] in taken else symbols
+    claims = Counter(symbols[0] for symbols in doubtful.values() if len(symbols) == 1)
+    return found | {
+        name: symbols[0]
+        for name, symbols in doubtful.items()
+        if len(symbols) == 1 and claims[symbols[0]] == 1
+    }

@@ -1,0 +1,176 @@
+"""AnnData, in and out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from studyweave.data.collection import Collection, sample_sheet
+from studyweave.data.scale import InputScale
+from studyweave.errors import StudyweaveError, suggest
+from studyweave.findings import Findings
+from studyweave.loading.genes.names import GeneRules, Naming
+from studyweave.loading.genes.probes import find_genes
+from studyweave.loading.merging.frames import collection_of, merge_frames, parts_of_frame, to_frame
+from studyweave.loading.merging.merge import with_shared_spellings
+from studyweave.loading.merging.studies import LoadedStudies
+from studyweave.outcomes import Outcome
+from studyweave.plugin.reader import Reading
+from studyweave.tables.binary import import_anndata
+from studyweave.tables.delimited import as_text, texts_of
+
+
+def is_anndata(given: object) -> bool:
+    """Without importing the package, which is an extra and slow to load."""
+    return all(hasattr(given, name) for name in ("obs", "var", "to_df"))
+
+
+def reading_of_anndata(adata: Any, layer: str | None = None) -> Reading:
+    _column(adata.layers, layer, "layers")
+    samples, features = as_text(adata.obs), as_text(adata.var)
+    values = adata.to_df(layer).to_numpy(float).T
+    return Reading(pd.DataFrame(values, features.index, samples.index, copy=False), samples, features)
+
+
+def studies_from_anndata(
+    adata: Any,
+    *,
+    label: str | None = None,
+    study: str | None = None,
+    group: str | None = None,
+    time: str | None = None,
+    event: str | None = None,
+    gene: str | None = None,
+    layer: str | None = None,
+    scale: InputScale | None = None,
+    classes: Sequence[object] | None = None,
+    covariates: Sequence[str] = (),
+    time_unit: str | None = None,
+    same_samples: bool = False,
+) -> LoadedStudies:
+    """Make studies from AnnData.
+
+    Parameters
+    ----------
+    adata : AnnData, or a list or dict of them
+        Samples by genes. In a list or dict each is a study, and their genes are matched as those of files are.
+        A study's name is its key, or ``uns["name"]``, or else its place in the list.
+    label, study, group, time, event : str, optional
+        The columns of `obs` that hold these.
+    gene : str, optional
+        The column of `var` that names the genes, if its index does not.
+    layer : str, optional
+        The layer to read in place of X.
+    scale, classes, covariates, time_unit, same_samples
+        As in `studies_from_frames`.
+
+    Returns
+    -------
+    LoadedStudies
+        Any command takes it in place of a collection file.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> adata = studyweave.to_anndata(studies)
+    >>> len(studyweave.studies_from_anndata(adata, label="label", study="study").studies)
+    3
+    """
+    wanted, findings, parts = None if classes is None else texts_of(classes), Findings("reading"), []
+    for name, one in _by_name(adata).items():
+        _column(one.layers, layer, "layers")
+        frame, named = (
+            one.to_df(layer),
+            {"y": label, "study": study, "group": group, "time": time, "event": event},
+        )
+        given = {key: _column(one.obs, heading, "obs") for key, heading in named.items()}
+        if is_anndata(adata):
+            ids = (
+                [str(own) for own in frame.columns]
+                if gene is None
+                else texts_of(_column(one.var, gene, "var"))
+            )
+            naming = Naming([row for row, own in enumerate(ids) if own], list(filter(None, ids)))
+        else:
+            naming = find_genes(
+                reading_of_anndata(one, layer), name, None, GeneRules(use_hgnc=True), findings, gene
+            )
+            given["study"] = np.full(len(frame), name) if study is None else given["study"]
+        parts += parts_of_frame(frame, given, scale, wanted, one.obs, findings, naming)
+    parts = parts if is_anndata(adata) else with_shared_spellings(parts)
+    return merge_frames(parts, wanted, covariates, findings, time_unit=time_unit, same_samples=same_samples)
+
+
+def studies_by_usual_columns(adata: Any) -> LoadedStudies:
+    """Studies whose outcome is in the columns `time` and `event`, `label` or `class` of every `obs`."""
+    shared = set.intersection(*(set(one.obs) for one in _by_name(adata).values()))
+    columns: dict[str, Any] = {key: key for key in ("study", "label") if key in shared}
+    if {"time", "event"} <= shared:
+        columns |= {"time": "time", "event": "event"}
+    elif "class" in shared:
+        columns.setdefault("label", "class")
+    if "study" in columns and not is_anndata(adata):
+        named = [set(one.obs["study"]) for one in _by_name(adata).values()]
+        columns["study"] = "study" if sum(map(len, named)) == len(set().union(*named)) else None
+    return studies_from_anndata(adata, **columns)
+
+
+def _by_name(given: Any) -> dict[str, Any]:
+    listed = [given] if is_anndata(given) else list(given.values() if isinstance(given, Mapping) else given)
+    if not listed or not all(map(is_anndata, listed)):
+        raise StudyweaveError(
+            "Give the studies as a collection file, or as an AnnData or a list or dict of them."
+        )
+    names = [str(one.uns.get("name", f"study{number}")) for number, one in enumerate(listed, 1)]
+    names = list(map(str, given)) if isinstance(given, Mapping) else names
+    if len(set(names)) < len(names):
+        raise StudyweaveError('Several studies have one uns["name"]. Give each its own, or pass a dict.')
+    return dict(zip(names, listed, strict=True))
+
+
+def _column(table: Any, name: str | None, what: str) -> Any:
+    if name is not None and name not in table:
+        raise StudyweaveError(f"The AnnData's {what} has no {name!r}. {suggest(name, map(str, table))}")
+    return None if name is None else table[name]
+
+
+def to_anndata(collection: Collection | LoadedStudies) -> Any:
+    """Convert studies to AnnData. It needs the extra "anndata".
+
+    Parameters
+    ----------
+    collection : Collection or LoadedStudies
+        The studies.
+
+    Returns
+    -------
+    AnnData
+        The values are X. The sample sheets, study, scale, patient and outcome are in `obs`.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> studyweave.to_anndata(studies).n_obs
+    90
+    """
+    anndata, collection = import_anndata(), collection_of(collection)
+    frame = to_frame(collection)
+    own = {
+        name: collection[name].values for name in ("study", "scale", "group", *Outcome.of(collection).columns)
+    }
+    # HDF5 reads a slash as a path, and AnnData keeps the index's name for itself.
+    sheet = sample_sheet(collection).rename(columns=lambda name: name.replace("/", "_"))
+    sheet = sheet.loc[:, ~sheet.columns.duplicated() & ~sheet.columns.isin(["sample", "_index", ".", *own])]
+    obs = sheet.assign(**own).set_axis(frame.index)
+    for name in [name for name, dtype in obs.dtypes.items() if dtype.kind == "O"]:
+        order = (
+            collection.attrs["classes"] if name == "label" and name in own else sorted(set(obs[name]) - {""})
+        )
+        categories = pd.Index(order, dtype=object)
+        obs[name] = pd.Categorical.from_codes(categories.get_indexer(obs[name]), categories)
+    return anndata.AnnData(frame.to_numpy(), obs, pd.DataFrame(index=frame.columns))

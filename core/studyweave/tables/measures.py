@@ -1,0 +1,90 @@
+"""Tables that give several numbers for each sample: which of them is the expression, and of what kind."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from studyweave.tables.names import first_of, plain, words
+
+Shown: TypeAlias = Literal["linear", "counts", "ct"]  # a scale that a file can show
+
+# The headings of Salmon, kallisto, RSEM, StringTie, Cufflinks and the GDC. Best first.
+_PER_MILLION = words("tpm tpmunstranded fpkm fpkmunstranded fpkmuqunstranded rpkm")
+_READS = words("numreads expectedcount estcounts unstranded strandedfirst strandedsecond")
+_BESIDE_MEASURES = words("reference classcode nearestrefid tssid")  # they can look like numbers
+STRANDS = ["unstranded", "stranded_first", "stranded_second"]
+# An unstranded library has half of its reads on each strand, and a stranded one over nine tenths on one.
+_STRANDED_SHARE = 0.8
+
+# Words beside a sample's name: those of its expression, best first, and those that only describe it.
+_VALUES = (
+    "",
+    *words("signal avgsignal value intensity ct cq tpm abundance fpkm rpkm cpm count counts readcount"),
+)
+_DESCRIPTIONS = words("se sem sd stdev cv var err error p flag flags call weight quality length")
+
+CT_HEADINGS = words("ct cq cp c\N{CYRILLIC SMALL LETTER TE} crt ctvalue cqvalue ctmean cqmean")
+_CT = r"C[tqp\N{CYRILLIC SMALL LETTER TE}]"
+_SAYS_CT = re.compile(
+    rf"(?<![^\W_])(?:{_CT}|(?i:(?:delta[ _.-]?|[d\N{{GREEK SMALL LETTER DELTA}}] ?){{1,2}}{_CT}|ct[ _.]values?"
+    r"|threshold cycles?|cycle thresholds?|no c[tq]|undetermined))s?(?![^\W_])"
+)
+_RUNS_FORWARDS = re.compile(
+    rf"(?i)(?:(?:^|[\s\d(^])[-\N{{MINUS SIGN}}]\(?|\d ?- |(?:minus|neg(?:ative)?)[ _.]?)"
+    rf"(?:delta[ _.-]?|[d\N{{GREEK SMALL LETTER DELTA}}\N{{INCREMENT}}])*{_CT}|fold.?change|2 ?\^"
+)
+
+
+def says_ct(text: str) -> bool:
+    """Whether a title or heading speaks of Ct values or their differences, and not of their negatives."""
+    return bool(_SAYS_CT.search(text)) and not _RUNS_FORWARDS.search(text)
+
+
+def measure_of_one_sample(headings: Sequence[str]) -> tuple[list[int], Shown] | None:
+    """The places to read and their scale, if these columns of numbers are one sample's measures.
+
+    Three places are the strands of STAR's counts, for `choose_strand`.
+    """
+    names = list(map(plain, headings))
+    if names == list(map(plain, STRANDS)):
+        return [0, 1, 2], "counts"
+    place = first_of(headings, (*_PER_MILLION, *_READS))
+    if place is None or len(names) == 1 or not set(names) <= {*_PER_MILLION, *_READS, *_BESIDE_MEASURES}:
+        return None
+    return [place], "linear" if names[place] in _PER_MILLION else "counts"
+
+
+def choose_strand(counts: NDArray[np.float64]) -> int:
+    """Which of STAR's columns suits the library: that of both strands, or of the one that has its reads."""
+    first, second = np.nansum(counts[:, 1:], axis=0)
+    return 0 if max(first, second) <= _STRANDED_SHARE * (first + second) else 1 if first > second else 2
+
+
+def best_of_each_sample(headings: Sequence[str]) -> list[int]:
+    """The places to read, where each sample has several columns, as S1 and S1 SE, or S1_TPM and S1_count.
+
+    A word counts only if every sample has it, since SD and SE can be parts of a name.
+    """
+    groups: dict[str, dict[str, int]] = defaultdict(dict)
+    for place, heading in enumerate(headings):
+        word, sample = _split(heading)
+        groups[word].setdefault(sample, place)
+    best = next((word for word in _VALUES if word in groups), None)
+    if best is None:
+        return list(range(len(headings)))
+    others = [group for word, group in groups.items() if word != best and group.keys() == groups[best].keys()]
+    left_out = {place for group in others for place in group.values()}
+    return [place for place in range(len(headings)) if place not in left_out]
+
+
+def _split(heading: str) -> tuple[str, str]:
+    """The word that says what a column holds, if any, and the rest."""
+    parts = re.split(r"[\W_]+", heading.casefold().strip(" )]"))
+    for word, rest in ((parts[-2:], parts[:-2]), (parts[-1:], parts[:-1]), (parts[:1], parts[1:])):
+        if rest and "".join(word) in (*_VALUES[1:], *_DESCRIPTIONS):
+            return "".join(word), " ".join(rest)
+    return "", " ".join(parts)
