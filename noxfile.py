@@ -28,6 +28,16 @@ def example(session):
 
 
 @nox.session
+def lowest(session):
+    """Test with the lowest version that pyproject.toml allows of each dependency."""
+    project = nox.project.load_toml("pyproject.toml")["project"]
+    extras = project["optional-dependencies"]
+    pins = [bound.replace(">=", "==") for bound in (*project["dependencies"], *extras["anndata"], *extras["dask"])]
+    session.install("--no-compile", ".", *pins, "hypothesis", "openpyxl", "pytest", "pytest-xdist")
+    session.run("pytest", "-n", "auto", "--dist", "loadfile", *session.posargs, env={"OPENBLAS_NUM_THREADS": "1"})
+
+
+@nox.session
 def benchmark(session):
     """Needs R with the packages named in docs/speed.md. Arguments after -- choose topics."""
     session.install(".", "fimdlp", "inmoose", "pymare", "qnorm")

@@ -13,7 +13,7 @@ from studyweave.loading.barcodes import barcode_of, patient_in
 from studyweave.tables.names import ID_HEADINGS, RESERVED_IN_R, plain, without_file_endings
 
 # A column of numbers gains ".0", Ensembl and RefSeq ids have versions, and scanners name the measure.
-_WITH_ENDING = re.compile(r"(.*\d)\.0|((?:ens[a-z]+|[nx][mr]_)\d+)\.\d+|(.+?)[._ ](?:avg_)?signal")
+_WITH_ENDING = re.compile(r"(\d+)\.0|((?:ens[a-z]+|[nx][mr]_)\d+)\.\d+|(.+?)[._ ](?:avg_)?signal")
 # R turns punctuation into dots, puts an X before what is no letter, and a dot after its own words.
 _NOT_A_LETTER_OR_DIGIT = re.compile(r"[\W_]")
 _ADDED_BY_R = re.compile(r"^x(?=[\d.])")
