@@ -32,9 +32,13 @@ def lowest(session):
     """Test with the lowest version that pyproject.toml allows of each dependency."""
     project = nox.project.load_toml("pyproject.toml")["project"]
     extras = project["optional-dependencies"]
-    pins = [bound.replace(">=", "==") for bound in (*project["dependencies"], *extras["anndata"], *extras["dask"])]
+    pins = [
+        bound.replace(">=", "==") for bound in (*project["dependencies"], *extras["anndata"], *extras["dask"])
+    ]
     session.install("--no-compile", ".", *pins, "hypothesis", "openpyxl", "pytest", "pytest-xdist")
-    session.run("pytest", "-n", "auto", "--dist", "loadfile", *session.posargs, env={"OPENBLAS_NUM_THREADS": "1"})
+    session.run(
+        "pytest", "-n", "auto", "--dist", "loadfile", *session.posargs, env={"OPENBLAS_NUM_THREADS": "1"}
+    )
 
 
 @nox.session

@@ -35,7 +35,7 @@ from studyweave.tables.names import (
     describes_genes as describes_genes,
     first_of as first_of,
     is_statistic as is_statistic,
-    sample_in as sample_in,
+    plain as plain,
 )
 from studyweave.tables.numbers import find_style as find_style
 from studyweave.tables.opening import (

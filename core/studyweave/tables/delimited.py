@@ -13,7 +13,7 @@ from attrs import frozen
 
 from studyweave.errors import StudyweaveError
 from studyweave.tables.limits import MOST_COLUMNS, MOST_TEXT_CELLS, check_limit
-from studyweave.tables.names import ID_HEADINGS, plain
+from studyweave.tables.names import CODE_CLASS_HEADINGS, ID_HEADINGS, plain
 from studyweave.tables.numbers import kind_of
 from studyweave.tables.opening import Lines
 from studyweave.tables.write import restore
@@ -128,7 +128,7 @@ def find_header(head: Head, *, above_numbers: bool = False) -> int:
     wide = list(filter(is_wide, range(top, len(rows))))
     uncommented = [place for place in wide if not corners[place].startswith("#")]
     # Details such as "Sample, P7" may look like a header, but an empty row parts them from the real one.
-    if named := [place for place in wide if plain(corners[place]) in ID_HEADINGS]:
+    if named := [place for place in wide if plain(corners[place]) in {*ID_HEADINGS, *CODE_CLASS_HEADINGS}]:
         apart = [place for place in named[1:] if follows_blank_row(place) and not _has_data(rows[:place])]
         return next(chain(apart, sorted(named, key=lambda place: place not in uncommented)))
     if above_numbers:

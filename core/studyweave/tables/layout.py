@@ -18,6 +18,7 @@ from studyweave.tables.names import (
     CODE_CLASS_HEADINGS,
     ID_HEADINGS,
     describes_genes,
+    first_of,
     is_statistic,
     plain,
     summary_rows,
@@ -156,8 +157,8 @@ def _find_id_column(header: list[str], rows: list[list[str]], is_text: list[bool
     ids = [cells[first] for cells in rows]
     texts = [place for place in used if is_text[place]]
     named = [place for place in used if plain(header[place]) in ID_HEADINGS]
-    if named and plain(header[first]) in CODE_CLASS_HEADINGS:
-        return named[0]
+    if named and first_of(header, CODE_CLASS_HEADINGS) is not None:
+        return next((place for place in named if plain(header[place]).endswith("name")), named[0])
     if is_text[first] or plain(header[first]) in ID_HEADINGS:
         return first
     numbering = ([str(number + start) for number in range(len(ids))] for start in (0, 1))
@@ -213,7 +214,14 @@ def _is_values(header: list[str], rows: list[list[str]], id_column: int, samples
     if not numbers or any(re.match(r"0\d", name) for name in numbers):
         return False
     are_ids = all(name.isdecimal() for name in numbers) and len(set(names)) == len(names)
-    return not are_ids or not any(re.search("[.,]", cells[column]) for cells in rows for column in samples)
+    # ENSG00000000003 above ENSG00000000005 is a gene, whatever stands beside it.
+    is_like_ids = re.sub(r"\d", "0", header[id_column]) == re.sub(r"\d", "0", rows[0][id_column])
+    return (
+        not are_ids
+        or is_like_ids
+        or names == ["0"]
+        or not any(re.search("[.,]", cells[column]) for cells in rows for column in samples)
+    )
 
 
 def _count_sample_rows(

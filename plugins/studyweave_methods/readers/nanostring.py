@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from studyweave import api, tables
 
-_GENE_CLASS = re.compile(r"(?i)endogenous\d?|housekeeping\d?|invariant|reference")
+_GENE_CLASS = re.compile(r"endogenous|housekeeping|invariant|reference")
 _TAG = re.compile(r'[\s",;]*<(/?)(\w+)>[\s",;]*')
 
 
@@ -69,8 +69,12 @@ def mark_controls(reading: api.Reading) -> api.Reading:
     if values is None or features is None:
         return reading
     place = tables.first_of(list(features.columns), tables.CODE_CLASS_HEADINGS)
-    is_gene = [] if place is None else [bool(_GENE_CLASS.fullmatch(cell)) for cell in features.iloc[:, place]]
+    is_gene = (
+        []
+        if place is None
+        else [bool(_GENE_CLASS.match(tables.plain(cell))) for cell in features.iloc[:, place]]
+    )
     if not any(is_gene):
         return reading
-    ids = values.index.where(is_gene, list(map(api.as_control, values.index)))
+    ids = values.index.where(is_gene | (values.index == ""), list(map(api.as_control, values.index)))
     return evolve(reading, values=values.set_axis(ids), features=features.set_axis(ids))

@@ -127,6 +127,11 @@ def test_files_that_differ_are_joined_by_id_and_named(write, tmp_path):
             load_new_samples(given)
 
 
+def test_a_first_value_is_no_sample_id(write):
+    for table in ("ENSG00000141510 4 | ENSG00000091831 2.5", "TP53 0 | ESR1 2.5"):
+        assert load_new_samples(write("p7.txt", table)).values.shape == (1, 2)
+
+
 def test_logs_of_transcripts_add_up_before_the_logarithm(write):
     rows = [f"ENST0000000000{at} {np.log2(tpm + 1)}" for at, tpm in enumerate([0, 0, 10, 21, 3])]
     genes = [f"ENST0000000000{at}.2 {gene}" for at, gene in enumerate("AAAAB")]

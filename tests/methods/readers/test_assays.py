@@ -95,6 +95,19 @@ def test_rcc_controls_are_kept_apart_from_genes(tmp_path, saved):
     assert read_file(tmp_path / "p7.RCC", "samples").samples.loc["p7", "BindingDensity"] == "0.66"
 
 
+def test_nanostrings_table_has_its_genes_under_name(tmp_path):
+    for text in (
+        "CodeClass,Name,Accession,s1\n\nEndogenous,KIT,NM_1,30\nNegative,N1,E1,2\nHousekeeping,TBP,NM_2,9\nTotal,,,41\n",
+        "s1,Accession,Probe Name,Code Class\n30,NM_1,KIT,ENDOGENOUS\n2,E1,N1,NEGATIVE\n9,NM_2,TBP,HOUSEKEEPING\n",
+    ):
+        (tmp_path / "a.csv").write_text(text)
+        assert load_new_samples(tmp_path / "a.csv").values.loc["s1"].to_dict() == {
+            "KIT": 30,
+            "control:N1": 2,
+            "TBP": 9,
+        }
+
+
 def test_real_nanostring_files(data):
     table = load_new_samples(data / "formats" / "GSE117751_expression_matrix.csv").values
     lane = load_new_samples(data / "formats" / "GSM3308226_20160715_5609WV-C.RCC").values

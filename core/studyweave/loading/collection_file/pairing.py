@@ -14,7 +14,7 @@ from attrs import Factory, define, evolve, frozen
 
 from studyweave.errors import StudyweaveError
 from studyweave.findings import Findings
-from studyweave.loading.expression import join_readings
+from studyweave.loading.expression import join_readings, read_expression
 from studyweave.loading.files import Files, read_file, table_of
 from studyweave.loading.genes.aliases import is_gene_table
 from studyweave.loading.geo import is_accession
@@ -90,7 +90,11 @@ def examine(name: str, folder: Path) -> DataFile:
     relative = Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve()))
     file = DataFile(path, name if is_download else relative.as_posix())
     try:
-        reading = read_file(path, "expression")
+        reading = (
+            read_expression([name], Files(Path()), None, Findings())[0]
+            if is_download
+            else read_file(path, "expression")
+        )
         values = table_of(reading, "expression")
         if _is_clinical_table(reading):
             raise StudyweaveError(f"{path} describes patients, and has no genes.")
