@@ -41,9 +41,8 @@ def read_long_table(lines: Lines, head: Head) -> Matrix | None:
             continue
         sample, gene = first_of(header, _SAMPLE), first_of(header, _GENE)
         is_lightcycler = {"pos", "name", "cp"} <= set(map(plain, header)) and gene is None
-        if (is_lightcycler or (sample is not None and gene is not None)) and (
-            value := _value_column(header)
-        ) is not None:
+        has_wells = is_lightcycler or (sample is not None and gene is not None)
+        if has_wells and (value := _value_column(header)) is not None:
             lines.skip(number - lines.number)
             return _read_wells(lines, head.separator, header, sample, gene, value)
     return None
@@ -79,17 +78,13 @@ def _read_wells(
         )
     cells = [list(column) for column in zip(*(row for _, row in rows), strict=False)]
     columns = dict(zip(map(plain, header), cells, strict=False))
-    names, genes = (
-        columns["name"] if sample is None else cells[sample],
-        [sample_in(lines.source)] * len(rows) if gene is None else cells[gene],
-    )
+    names = columns["name"] if sample is None else cells[sample]
+    genes = [sample_in(lines.source)] * len(rows) if gene is None else cells[gene]
     style = find_style(cells[value], lines.source, separator)
     numbers = [parse_number(cell, style) for cell in cells[value]]
     heading = header[value]
-    runs_backwards = (
-        says_ct(heading) or heading.casefold() in CT_HEADINGS or plain(heading) in CT_HEADINGS[3:]
-    )
-    is_ct = runs_backwards and plain(heading) in CT_HEADINGS and heading[0].isalpha()
+    is_ct = plain(heading) in CT_HEADINGS and heading[0].isalpha()  # and not a sign or a delta before it
+    runs_backwards = is_ct or says_ct(heading)
     is_sample, values, notes = judge_wells(columns, names, genes, np.array(numbers, float), is_ct)
     for (number, row), found, is_used in zip(rows, numbers, is_sample, strict=True):
         if found is None and is_used:

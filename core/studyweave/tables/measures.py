@@ -29,13 +29,14 @@ _DESCRIPTIONS = words("se sem sd stdev cv var err error p flag flags call weight
 
 CT_HEADINGS = words("ct cq cp c\N{CYRILLIC SMALL LETTER TE} crt ctvalue cqvalue ctmean cqmean")
 _CT = r"C[tqp\N{CYRILLIC SMALL LETTER TE}]"
+_DELTA = r"(?:delta[ _.-]?|[d\N{GREEK SMALL LETTER DELTA}\N{INCREMENT}] ?)"
 _SAYS_CT = re.compile(
-    rf"(?<![^\W_])(?:{_CT}|(?i:(?:delta[ _.-]?|[d\N{{GREEK SMALL LETTER DELTA}}] ?){{1,2}}{_CT}|ct[ _.]values?"
+    rf"(?<![^\W_])(?:{_CT}|(?i:{_DELTA}{{1,2}}{_CT}|ct[ _.]values?"
     r"|threshold cycles?|cycle thresholds?|no c[tq]|undetermined))s?(?![^\W_])"
 )
 _RUNS_FORWARDS = re.compile(
     rf"(?i)(?:(?:^|[\s\d(^])[-\N{{MINUS SIGN}}]\(?|\d ?- |(?:minus|neg(?:ative)?)[ _.]?)"
-    rf"(?:delta[ _.-]?|[d\N{{GREEK SMALL LETTER DELTA}}\N{{INCREMENT}}])*{_CT}|fold.?change|2 ?\^"
+    rf"{_DELTA}*{_CT}|fold.?change|2 ?\^"
 )
 
 

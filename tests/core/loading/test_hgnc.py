@@ -77,6 +77,11 @@ def test_ids_that_are_not_human_genes_stay(ids):
     assert approved_symbols(ids) is None
 
 
+def test_withdrawn_ids_do_not_hide_that_the_rest_are_entrez_ids():
+    named = [7157, 2099, 4735, 3122, 9768, 672, 675, 1956, 2064, 4609]
+    assert approved_symbols(list(map(str, [*named, *range(100130100, 100130130)])))["7157"] == "TP53"
+
+
 def test_a_sheet_or_ensembl_ids_show_another_species(load):
     pig = matrix_of(SAME_GENES["outdated"]) | {"samples": "sample organism | s1 Sus.scrofa"}
     assert "SEPT2" in genes_of(load("", pig, need_outcome=False))
@@ -92,6 +97,7 @@ def test_a_name_that_could_be_another_gene_stays():
     assert meaning("HER2", "ERBB2") is None
     assert meaning("QARS") is None  # a previous symbol of both EPRS1 and QARS1
     assert meaning("QARS", "EPRS") == "QARS1"
+    assert meaning("HDAC") is None
     assert meaning("TP53.1") == "TP53"
 
 
@@ -107,6 +113,8 @@ def test_dots_from_r_are_undone_without_any_table(load, write):
 
 
 def test_a_copy_on_y_does_not_halve_its_gene(load):
+    symbols_first = "gene_name gene_id s1 | CD99 E1.2 9.07 | CD99 E1.2_PAR_Y 0"
+    assert genes_of(load("", {"expression": symbols_first}, need_outcome=False)) == {"CD99": 9.07}
     table = (
         "gene_id gene_name s1 | ENSG00000002586.20 CD99 9.07 | ENSG00000002586.20_PAR_Y CD99 0 | "
         "ENSG00000141510.1 TP53 5"

@@ -1,5 +1,7 @@
 """Sample sheets as portals and R write them."""
 
+import tomllib
+
 import pytest
 from hypothesis import given, strategies as st
 
@@ -139,6 +141,13 @@ def test_a_download_from_the_gdc(tmp_path, write, prefixes):
     (tmp_path / "s.toml").write_text(f'covariates = ["therapy"]\n{(tmp_path / "s.toml").read_text()}')
     with pytest.raises(StudyweaveError, match="several different rows for 'u1', with drug, radiation"):
         load_collection(tmp_path / "s.toml")
+
+
+def test_init_joins_cbioportals_samples_and_patients_and_needs_no_transcripts(tmp_path, data):
+    init([*sorted((data / "formats").glob("data_*")), data / "formats" / "tx2gene.csv"], tmp_path / "s.toml")
+    (study,) = tomllib.loads((tmp_path / "s.toml").read_text())["study"]
+    assert [name.rpartition("_")[2] for name in study["samples"]] == ["samples.txt", "patients.txt"]
+    assert "probes" not in study
 
 
 def test_an_sdrf_with_a_row_for_each_channel(load, tmp_path):

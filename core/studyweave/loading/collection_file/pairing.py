@@ -62,16 +62,17 @@ class DataFile:
 
     @cached_property
     def _id_columns(self) -> dict[Role, list[set[str]]]:
-        # A matrix of symbols needs no probe table, so a column of symbols does not count.
-        return {
-            role: [
-                set(map(loose, cells.tolist()))
-                for name, cells in [("id", table.index), *table.items()]
-                if plain(name) not in SYMBOL_HEADINGS and (plain(name) in ID_HEADINGS or cells.is_unique)
-            ]
-            for role, table in self.tables.items()
-            if role != "expression"
-        }
+        return {role: _ids_by_column(table) for role, table in self.tables.items() if role != "expression"}
+
+
+def _ids_by_column(table: pd.DataFrame) -> list[set[str]]:
+    """A matrix of genes needs no probe table, so the column that would give its genes does not count."""
+    genes = GENE_ID_HEADINGS if first_of(list(table.columns), SYMBOL_HEADINGS) is None else SYMBOL_HEADINGS
+    return [
+        set(map(loose, cells.tolist()))
+        for name, cells in [("id", table.index), *table.items()]
+        if plain(name) not in genes and (plain(name) in ID_HEADINGS or cells.is_unique)
+    ]
 
 
 @frozen(eq=False)
@@ -113,16 +114,11 @@ def examine(name: str, folder: Path) -> DataFile:
 
 def _is_clinical_table(reading: Reading) -> bool:
     """It has a column of patients, and its numbers are under words such as days_to_death, not under genes."""
-    values, texts = (
-        table_of(reading, "expression"),
-        [] if reading.features is None else reading.features.columns,
-    )
-    headings = [plain(str(name)) for name in (values.index.name, *texts)]
+    values, texts = table_of(reading, "expression"), reading.features
+    headings = [plain(str(name)) for name in (values.index.name, *(() if texts is None else texts))]
     has_patients = any(map(PATIENT_HEADING.search, headings)) or headings[0] == "sourcename"
-    return (
-        has_patients
-        and 2 * sum(bool(re.search(r"[a-z][ _.\[]+[a-z]{2}", name)) for name in values) > values.shape[1]
-    )
+    n_wordy = sum(bool(re.search(r"[a-z][ _.\[]+[a-z]{2}", name)) for name in values)
+    return has_patients and 2 * n_wordy > values.shape[1]
 
 
 def _is_plainly_matrix(values: pd.DataFrame) -> bool:
@@ -210,7 +206,7 @@ def pair(file: DataFile, tables: Sequence[DataFile]) -> Pairing:
             return share
         with suppress(StudyweaveError):
             share = len(match_rows(ids, sheet.tables["samples"], sheet.path, by_parts=True).rows) / len(ids)
-        return share
+        return share / 2  # a sheet that has the very ids comes first
 
     sheet = best({sheet: sample_share(sheet) for sheet in sheets}, 0)
     chosen = [sheet, *(other for other in sheets if _lists_patients_of(other, sheet))] if sheet else []

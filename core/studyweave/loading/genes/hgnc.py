@@ -18,6 +18,8 @@ from studyweave.tables.names import as_r_name, plain
 # Old arrays list many clones and unnamed loci. Made-up ids and well names hit a few symbols by chance.
 _LEAST_SHARE_OF_SYMBOLS = 1 / 3
 _NUMBERS_AROUND = 100
+# Many later ids went to predicted genes that were withdrawn, so the early ones tell best.
+_EARLY_ENTREZ_IDS, _FEWEST_EARLY_IDS = 100_000, 10
 _UNNAMED_LOCUS = re.compile(r"LOC\d|ENS[A-Z]*G\d|[A-Z]{1,2}\d{5,6}\.\d|(RP\d+|CT[A-D])[-.]")
 _OTHER_ENSEMBL_ID = re.compile(r"(?m)^ENS[A-Z]{3,4}[GT]\d{6}")
 _RODENT_SYMBOL = re.compile(r"(?m)^(?:[A-Z][a-z][a-z0-9.-]*|\w+RIK|GM\d{3,}|OLFR\d+|TRP53\w*|H2-[A-Z]\w*)$")
@@ -110,6 +112,8 @@ def _are_entrez_ids(numbers: list[str]) -> bool:
     is_run = len(values) > 1 and np.ptp(values) + 1 == len(values)
     if is_run or values.max(initial=0) < _NUMBERS_AROUND:
         return False
+    if np.count_nonzero(is_early := values < _EARLY_ENTREZ_IDS) >= _FEWEST_EARLY_IDS:
+        values = values[is_early]
     entrez = hgnc().entrez_numbers
     low, high = np.searchsorted(entrez, [values - _NUMBERS_AROUND, values + _NUMBERS_AROUND])
     by_chance = np.mean((high - low) / (np.minimum(values, _NUMBERS_AROUND) + _NUMBERS_AROUND))
@@ -153,7 +157,10 @@ def _current_symbols(names: list[str], taken: set[str]) -> dict[str, str]:
     }
     for name, key in keys.items():
         if name not in found and name not in doubtful and len(symbols := table.aliases.get(key, [])) == 1:
-            doubtful[name] = [] if symbols[0] in taken else symbols
+            is_family = (
+                f"{key}1" in table.approved and f"{key}2" in table.approved
+            )  # HDAC is an alias of HDAC9
+            doubtful[name] = [] if is_family or symbols[0] in taken else symbols
     claims = Counter(symbols[0] for symbols in doubtful.values() if len(symbols) == 1)
     return found | {
         name: symbols[0]

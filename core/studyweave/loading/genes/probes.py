@@ -14,7 +14,7 @@ from studyweave.loading.genes.names import GeneRules, Naming, name_genes
 from studyweave.loading.genes.probe_table import Annotator, ProbeTable, gene_column, with_its_first_row
 from studyweave.loading.genes.spelling import bare_id, respell
 from studyweave.plugin.reader import Reading
-from studyweave.tables.names import TRANSCRIPT_HEADINGS, find_column, plain
+from studyweave.tables.names import GENE_ID_HEADINGS, TRANSCRIPT_HEADINGS, find_column, plain
 
 _FEW_KNOWN = 0.05
 _SPIKE_IN = re.compile(rf"(?im)^(?:{SPIKE_IN}).*")
@@ -49,21 +49,7 @@ def find_genes(
 
     names, column = ids, str(index.name or "")
     if probes is not None:
-        is_own = probes.table is reading.features
-        probes = probes if is_own else with_its_first_row(probes, ids)
-        annotate = Annotator(ids, probes, is_own and probes.table.index.equals(index), findings)
-        chosen = gene_column(
-            probes, gene, usual_gene, is_own, is_required=not is_own and not len(known_genes)
-        )
-        if gene is None and len(known_genes):
-            chosen = _column_of_known_genes(annotate, chosen, rules)
-        names, column = annotate.names(chosen), chosen or column
-        if chosen is not None and (absent := annotate.unlisted()):
-            findings.note(
-                f"{probes.source} lacks {len(absent):,} of the matrix's probes: {name_some(absent, 4)}."
-            )
-        if is_own and column != index.name and chosen:
-            findings.note(f"{source}: the genes are those in its column {column!r}.")
+        names, column = _annotated(ids, reading, probes, rules, findings, gene, usual_gene)
     elif gene and find_column([str(index.name or "")], gene, source) is None:
         raise StudyweaveError(
             f"{source} has no column {gene!r}. Give a probe table that has it, as `probes`."
@@ -79,23 +65,12 @@ def find_genes(
             f"{source} has only the feature numbers of {numbered_by}. Its probe table gives the genes."
         )
     adds_up = reading.adds_up or _are_transcripts(reading, probes)
-    if names is not ids:
-        spike_ins = set(_SPIKE_IN.findall("\n".join(ids)))  # no table of genes lists them
-        names = [name or (own if own in spike_ins else "") for name, own in zip(names, ids, strict=True)]
-    if not adds_up and (copies := _copies_on_y(ids)):
-        findings.note(
-            f"{source}: {count_of(len(copies), '_PAR_Y row')} repeat a gene of X and were left out."
-        )
-        rows, names = (
-            [cell for place, cell in enumerate(cells) if place not in copies] for cells in (rows, names)
-        )
-    naming = name_genes(
-        rows,
-        names,
-        evolve(rules, has_entrez_ids=bool(re.search("entrez|ncbi", plain(column)))),
-        source,
-        findings,
-    )
+    if not adds_up and (copies := _copies_on_y(reading)):
+        findings.note(f"{source}: left out {count_of(len(copies), '_PAR_Y row')}, which repeat genes of X.")
+        names = [name for row, name in zip(rows, names, strict=True) if row not in copies]
+        rows = [row for row in rows if row not in copies]
+    rules = evolve(rules, has_entrez_ids=bool(re.search("entrez|ncbi", plain(column))))
+    naming = name_genes(rows, names, rules, source, findings)
     if not naming.genes:
         raise StudyweaveError(f"{source}: none of its ids, such as {name_some(ids, 4)}, has a gene.")
     damaged = [row for row, name in zip(rows, names, strict=True) if name in naming.dropped]
@@ -104,23 +79,69 @@ def find_genes(
     return evolve(naming, genes=respell(naming.genes, known_genes), adds_up=adds_up, numbered_by=numbered_by)
 
 
+def _annotated(
+    ids: list[str],
+    reading: Reading,
+    probes: ProbeTable,
+    rules: GeneRules,
+    findings: Findings,
+    gene: str | None,
+    usual_gene: str | None,
+) -> tuple[list[str], str]:
+    """Each id's gene, and the heading of the column that gave it. Without such a column, they are the ids."""
+    assert reading.values is not None
+    index, is_own, is_for_model = (
+        reading.values.index,
+        probes.table is reading.features,
+        len(rules.model.genes) > 0,
+    )
+    probes = probes if is_own else with_its_first_row(probes, ids)
+    annotate = Annotator(ids, probes, is_own and probes.table.index.equals(index), findings)
+    column = gene_column(probes, gene, usual_gene, is_own, is_required=not is_own and not is_for_model)
+    if gene is None and is_for_model:
+        column = _column_of_known_genes(annotate, column, rules)
+    if column is None:
+        return ids, str(index.name or "")
+    if absent := annotate.unlisted():
+        findings.note(
+            f"{probes.source} lacks {len(absent):,} of the matrix's probes: {name_some(absent, 4)}."
+        )
+    if is_own and column != index.name:
+        findings.note(f"{probes.source}: the genes are those in its column {column!r}.")
+    spike_ins = set(_SPIKE_IN.findall("\n".join(ids)))  # no table of genes lists them
+    names = zip(annotate.names(column), ids, strict=True)
+    return [name or (own if own in spike_ins else "") for name, own in names], column
+
+
 def _are_transcripts(reading: Reading, probes: ProbeTable | None) -> bool:
     """RefSeq ids name the probes of some arrays too, but an array has no zeros."""
     assert reading.values is not None
     index, ids = reading.values.index, "\n".join(reading.values.index)
     headings = [index.name, None if probes is None else probes.table.index.name]
-    if any(plain(str(name)) in TRANSCRIPT_HEADINGS for name in headings) and not reading.platform:
-        return True
+    if any(plain(str(name)) in TRANSCRIPT_HEADINGS for name in headings):
+        # Affymetrix's numbered transcript clusters are probes.
+        return not reading.platform and 2 * sum(map(str.isdecimal, index)) < len(index)
     if 2 * len(_REFSEQ.findall(ids)) > len(index):
         return bool(np.mean(reading.values.to_numpy() == 0) >= _LEAST_SHARE_OF_SILENT_TRANSCRIPTS)
     return 2 * len(_ENSEMBL_TRANSCRIPT.findall(ids)) > len(index)
 
 
-def _copies_on_y(ids: list[str]) -> set[int]:
+def _copies_on_y(reading: Reading) -> set[int]:
     """GENCODE lists the genes that X and Y share twice, and aligners give all their reads to X."""
-    copies = {place: name.removesuffix("_PAR_Y") for place, name in enumerate(ids) if name.endswith("_PAR_Y")}
-    listed = set(ids) if copies else set()
-    return {place for place, name in copies.items() if name in listed}
+    assert reading.values is not None
+    index, features = reading.values.index, reading.features
+    others = (
+        [cells for name, cells in features.items() if plain(name) in GENE_ID_HEADINGS]
+        if features is not None and features.index.equals(index)
+        else []
+    )
+    for ids in (column.tolist() for column in (index, *others)):
+        if copies := {
+            row: name.removesuffix("_PAR_Y") for row, name in enumerate(ids) if name.endswith("_PAR_Y")
+        }:
+            listed = set(ids)
+            return {row for row, name in copies.items() if name in listed}
+    return set()
 
 
 def _column_of_known_genes(annotate: Annotator, usual: str | None, rules: GeneRules) -> str | None:
