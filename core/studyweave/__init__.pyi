@@ -12,9 +12,11 @@ from studyweave.plugin.registry import use_plugin as use_plugin
 from studyweave.progress import show_progress as show_progress
 from studyweave.workflows.compare import compare as compare
 from studyweave.workflows.demo import demo as demo
+from studyweave.workflows.export import export as export
 from studyweave.workflows.inspect import inspect as inspect
 from studyweave.workflows.integrate import integrate as integrate
 from studyweave.workflows.predict import predict as predict
+from studyweave.workflows.recalibrate import recalibrate as recalibrate
 from studyweave.workflows.run import run as run
 from studyweave.workflows.saving import save as save
 from studyweave.workflows.simulation import simulate as simulate

@@ -34,6 +34,7 @@ from studyweave.pipeline.folds import (
     stratified_folds as stratified_folds,
     study_fold as study_fold,
 )
+from studyweave.plugin.assay import Assay as Assay
 from studyweave.plugin.contracts import (
     Context as Context,
     Integrator as Integrator,

@@ -97,9 +97,21 @@ def run(
         Option(metavar="SHARE", help="Lower the threshold, within training, to reach this sensitivity."),
     ] = None,
     prevalence: options.Prevalence = None,
+    horizon: Annotated[
+        float | None,
+        Option(metavar="TIME", help="For survival, give the probability of the event by this time."),
+    ] = None,
+    include: options.Include = None,
+    exclude: options.Exclude = None,
+    beyond_covariates: Annotated[
+        bool, Option("--beyond-covariates", help="Choose genes that add to the collection's covariates.")
+    ] = False,
+    at_sensitivity: options.AtSensitivity = None,
+    signatures: options.Signatures = None,
     target: options.Target = None,
     target_probes: options.TargetProbes = None,
     target_gene: options.TargetGene = None,
+    target_from_labels: options.TargetFromLabels = None,
     curves_by: options.CurvesBy = None,
     gene_sets: Annotated[
         Path | None, Option(metavar="FILE", help="A GMT file, to label the panel's genes.")
@@ -140,10 +152,32 @@ def validate(
     studies: options.Studies,
     out: options.OutFolder,
     prevalence: options.Prevalence = None,
+    at_sensitivity: options.AtSensitivity = None,
+    signatures: options.Signatures = None,
     curves_by: options.CurvesBy = None,
 ) -> None:
     """Score a saved model, unchanged, on later studies."""
     display.results(_call(studyweave.validate, locals()), out)
+
+
+@app.command()
+def recalibrate(
+    model: options.ModelFile,
+    studies: options.Studies,
+    out: Annotated[Path, Option(metavar="LOCAL.nc", help="The model file to write.")],
+) -> None:
+    """Move a model's offset to one lab, from a few of its samples."""
+    display.recalibrated(_call(studyweave.recalibrate, locals()), out)
+
+
+@app.command()
+def export(
+    model: options.ModelFile,
+    out: Annotated[Path, Option(metavar="ASSAY.xlsx", help="The workbook to write.")],
+) -> None:
+    """Write a panel-only model as a worksheet that scores Ct values."""
+    _call(studyweave.export, locals())
+    print(display.printable(f"Wrote {out}. Paste Ct values into its sheet Samples."))
 
 
 @app.command()
@@ -192,9 +226,13 @@ def compare(
     nested: Annotated[
         bool, Option(help="Also test picking the best within training. It takes more fits.")
     ] = True,
+    rank_by: Annotated[str | None, Option(metavar="METRIC", help="Rank by this, such as auc.")] = None,
+    include: options.Include = None,
+    exclude: options.Exclude = None,
     target: options.Target = None,
     target_probes: options.TargetProbes = None,
     target_gene: options.TargetGene = None,
+    target_from_labels: options.TargetFromLabels = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
     scheduler: Annotated[

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.errors import StudyweaveError, count_of, name_some, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from studyweave.data.collection import Collection
+    from studyweave.pipeline.model import Model
     from studyweave.plugin.catalogue import Description
     from studyweave.results.results import Results
 
@@ -57,6 +58,18 @@ def calls(table: pd.DataFrame, out: Path) -> None:
     )
     for note in table.attrs["notes"]:
         _say(note, "Note: ")
+
+
+def recalibrated(model: Model, out: Path) -> None:
+    done = model.about["recalibration"]
+    samples = count_of(done["n_samples"], "sample")
+    _say(
+        f"From {samples} {'with' if done['used_outcomes'] else 'without'} outcomes, the offset is now "
+        f"{done['offset']:+.2f}, which changes {count_of(done['n_changed'], 'call')} among them. Wrote {out}"
+    )
+    for note in done["notes"]:
+        _say(note, "Caution: ")
+    print("Test it on other samples: `validate` leaves these out.")
 
 
 def merged(collection: Collection, out: Path) -> None:
@@ -107,9 +120,14 @@ def _how_read(studies: pd.DataFrame) -> str:
 
 
 def _performance(found: Results) -> None:
+    from studyweave.outcomes.classes import AT_SENSITIVITY
+
     tests = found["validation"][found["validation"]["chosen"]]
     for evaluator, part in tests.groupby("evaluator", sort=False):
         metrics = [metric for metric in found.outcome.metrics if metric.name in set(part["metric"])]
+        metrics += [
+            found.outcome.metric(name) for name in part["metric"].unique() if name.startswith(AT_SENSITIVITY)
+        ]
         is_paired = part.groupby("test")["train"].nunique().max() > 1
         rows = []
         for (train, test), one in part.groupby(["train", "test"], sort=False):

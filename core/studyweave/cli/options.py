@@ -43,6 +43,28 @@ Target = Annotated[
 ]
 TargetProbes = Annotated[Path | None, Option(metavar="FILE", help="The probe table of the --target file.")]
 TargetGene = Annotated[str | None, Option(metavar="COLUMN", help="That probe table's gene column.")]
+TargetFromLabels = Annotated[
+    bool | None,
+    Option(
+        "--target-from-labels/--target-independent",
+        help="Whether the target's genes were chosen with these studies' labels. Otherwise it is guessed.",
+        show_default=False,
+    ),
+]
+Include = Annotated[
+    str | None, Option(metavar="GENES|FILE", help="Genes that the panel must have, with commas between.")
+]
+Exclude = Annotated[str | None, Option(metavar="GENES|FILE", help="Genes that the panel must not have.")]
+Signatures = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="Published signatures to score too: GMT, or a table of signature, gene and weight.",
+    ),
+]
+AtSensitivity = Annotated[
+    float | None, Option(metavar="SHARE", help="Also give the specificity at this sensitivity.")
+]
 CurvesBy = Annotated[
     list[str] | None,
     Option(

@@ -8,8 +8,8 @@ import pandas as pd
 from studyweave.comparison.grid import BASELINE
 from studyweave.data.result_tables import result_table
 from studyweave.evaluation.scoring import Mean
-from studyweave.evaluation.verdicts import AT_CHANCE, BEST, TIED, WORSE
-from studyweave.stats.intervals import z_for
+from studyweave.evaluation.verdicts import AT_CHANCE, BEST, SAME_AS, TIED, WORSE
+from studyweave.stats.intervals import spread_between_studies, z_for
 
 
 def paired_difference(one: Mean, other: Mean, n_intervals: int) -> tuple[float, float, float]:
@@ -17,18 +17,18 @@ def paired_difference(one: Mean, other: Mean, n_intervals: int) -> tuple[float, 
 
     It is one of `n_intervals` that hold together with 95%.
     """
-    from scipy.special import ndtr, stdtrit
-
     by_study, z = (one.by_study["value"] - other.by_study["value"]).dropna(), z_for(n_intervals)
     error = np.linalg.norm(one.influence.sub(other.influence, fill_value=0)) * np.sqrt(one.variance_factor)
-    half = z * float(error)
-    if len(by_study) > 2:
-        half = max(half, stdtrit(len(by_study) - 1, ndtr(z)) * by_study.sem())
+    half = max(z * float(error), spread_between_studies(by_study.to_numpy(), z))
     return by_study.mean(), by_study.mean() - half, by_study.mean() + half
 
 
-def leaderboard(means: dict[str, Mean], reasons: dict[str, str], chance: float) -> pd.DataFrame:
-    """Ranked pipelines, then those that failed, with `reasons`."""
+def leaderboard(
+    means: dict[str, Mean], reasons: dict[str, str], chance: float, twin: str | None = None
+) -> pd.DataFrame:
+    """Ranked pipelines, then those that failed, with `reasons`. The baseline shares the rank of its `twin`."""
+    baseline = twin or BASELINE
+    means = {name: mean for name, mean in means.items() if not twin or name != BASELINE}
     ranked, rows = sorted(means, key=lambda name: -means[name].limits["value"]), []
     has_winner = any(mean.limits_at(z_for(len(means)))["low"] > chance for mean in means.values())
     # Any pipeline could have come first, so the differences from the best are picked from those of all pairs.
@@ -36,7 +36,7 @@ def leaderboard(means: dict[str, Mean], reasons: dict[str, str], chance: float) 
     for rank, name in enumerate(ranked, 1):
         mean = means[name]
         row = {"pipeline": name, "rank": rank, "worst": mean.by_study["value"].min()} | mean.limits
-        for prefix, other in (("vs_best", ranked[0]), ("vs_baseline", BASELINE)):
+        for prefix, other in (("vs_best", ranked[0]), ("vs_baseline", baseline)):
             if other in means:
                 names = prefix, f"{prefix}_low", f"{prefix}_high"
                 row |= dict(
@@ -44,6 +44,8 @@ def leaderboard(means: dict[str, Mean], reasons: dict[str, str], chance: float) 
                 )
         verdict = BEST if rank == 1 else WORSE if row["vs_best_high"] < 0 else TIED
         rows.append(row | {"verdict": verdict if has_winner else AT_CHANCE})
+        if name == twin:
+            rows.append(row | {"pipeline": BASELINE, "verdict": SAME_AS + twin})
     rows += [{"pipeline": name, "verdict": f"failed: {reason}"} for name, reason in reasons.items()]
     return result_table("leaderboard", rows).astype({"rank": "Int64"})
 

@@ -1,8 +1,9 @@
 """A comparison's tables, from its cells' results."""
 
+import numpy as np
 import pandas as pd
 
-from studyweave.comparison.grid import Cell
+from studyweave.comparison.grid import BASELINE, Cell
 from studyweave.comparison.leaderboard import leaderboard, panel_overlap
 from studyweave.comparison.nested import pick
 from studyweave.comparison.plan import Plan, Test
@@ -14,7 +15,9 @@ from studyweave.evaluation.verdicts import chance_by_study
 from studyweave.outcomes import Outcome
 
 
-def ranking_tables(cells: list[Cell], found: dict[str, Tables], lead: str, outcome: Outcome) -> Tables:
+def ranking_tables(
+    cells: list[Cell], found: dict[str, Tables], lead: str, outcome: Outcome, rank_by: str | None = None
+) -> Tables:
     """The leaderboard by the evaluator `lead`, and every workable cell's own tables under its name."""
     scores, per_cell = {name: Scores.of(own, outcome) for name, own in found.items()}, []
     for cell in cells:
@@ -30,7 +33,7 @@ def ranking_tables(cells: list[Cell], found: dict[str, Tables], lead: str, outco
         per_cell.append(with_first_column(own, "pipeline", cell.name))
     merged = merge_tables(per_cell)
 
-    metric = main_metric(_of(merged, "summary", lead), outcome)
+    metric = rank_by or main_metric(_of(merged, "summary", lead), outcome)
     n_tested = {name: len(_of(own, "predictions", lead)) for name, own in found.items()}
     means, failures = {}, {}
     for cell in cells:
@@ -42,7 +45,10 @@ def ranking_tables(cells: list[Cell], found: dict[str, Tables], lead: str, outco
             skipped = _of(found.get(cell.name, {}), "skipped", lead)["reason"]
             failures[cell.name] = cell.problem or next(iter(skipped), f"it has no {metric}")
     chance = chance_by_study(outcome, _of(merged, "predictions", lead)).mean()
-    board = leaderboard(means, failures, chance).set_index("pipeline")
+    if metric == outcome.discrimination_metric:
+        chance = outcome.metric(metric).chance
+    twin = _twin_of_baseline({name: _of(found[name], "predictions", lead) for name in means}, outcome)
+    board = leaderboard(means, failures, chance, twin).set_index("pipeline")
     board = board.assign(needs=pd.Series({cell.name: cell.recipe.needs for cell in cells}), metric=metric)
     if "integration" in merged:
         panels, columns = _of(merged, "fold_panels", lead), ["batch_removal", "biology_kept"]
@@ -52,6 +58,14 @@ def ranking_tables(cells: list[Cell], found: dict[str, Tables], lead: str, outco
         )
         merged["panel_overlap"] = panel_overlap(panels)
     return {"leaderboard": board.reset_index()} | merged
+
+
+def _twin_of_baseline(predictions: Tables, outcome: Outcome) -> str | None:
+    """A pipeline that predicts exactly as the baseline does, such as one whose integrator does nothing."""
+    scores = {name: outcome.ordering_score(own) for name, own in predictions.items()}
+    if (baseline := scores.pop(BASELINE, None)) is None:
+        return None
+    return next((name for name, own in scores.items() if np.allclose(own, baseline, 1e-6, 1e-12)), None)
 
 
 def _of(tables: Tables, name: str, evaluator: str) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from studyweave.data.collection import Array, Scale
 InputScale: TypeAlias = Literal["linear", "log2", "ln", "log10", "counts", "ct"]
 
 LAST_PCR_CYCLE = 40.0
-_HIGHEST_MEDIAN_OF_DELTA_CT = 10
+HIGHEST_MEDIAN_OF_DELTA_CT = 10
 _BASES = {"ln": np.e, "log10": 10}
 # A gene dominates a library if it has this share of the reads and this many times the average gene's.
 _DOMINANT_SHARE, _DOMINANT_TIMES_AVERAGE, _MOST_SHARE_OF_DOMINANT_GENES = 0.01, 20, 0.1
@@ -53,7 +53,7 @@ def to_stored_scale(
 
 def _last_cycle(determined: Array) -> float:
     are_differences = len(determined) > 1 and (
-        determined.min() < 0 or np.median(determined) < _HIGHEST_MEDIAN_OF_DELTA_CT
+        determined.min() < 0 or np.median(determined) < HIGHEST_MEDIAN_OF_DELTA_CT
     )
     return float(determined.max(initial=-np.inf if are_differences else LAST_PCR_CYCLE))
 

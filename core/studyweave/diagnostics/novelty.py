@@ -27,11 +27,11 @@ _CLEAR_LIKENESS, _SHARE_OF_STEADY = 0.4, 0.55
 _SMALL_P = 0.005
 # In units of the farthest training sample's distance from its class: that of an unusual sample, and that of most
 # panel genes in an unfit one. One failed well does not spoil a panel.
-_UNUSUAL_DISTANCE, _UNFIT_DISTANCE = 1.5, 2.0
+_UNUSUAL_DISTANCE, UNFIT_DISTANCE = 1.5, 2.0
 # A library of under some 30,000 reads has fewer distinct values than this.
 _FEWEST_LEVELS = 100
-_EARLIEST_LAST_CYCLE = 30
-_MOST_SHARE_AT_A_FLOOR = 0.8
+EARLIEST_LAST_CYCLE = 30
+MOST_SHARE_AT_A_FLOOR = 0.8
 
 
 @frozen(eq=False)
@@ -67,7 +67,7 @@ def _beyond_training(panel: Array, known: dict[str, Array]) -> tuple[Array, Arra
     if not known.get("farthest"):
         return np.zeros(len(panel), bool), np.zeros(len(panel), bool)
     centres, unit = known["centres"], known["spread"] * known["farthest"]
-    is_far = np.abs(panel[:, None] - centres) > _UNFIT_DISTANCE * np.where(unit > 0, unit, np.inf)
+    is_far = np.abs(panel[:, None] - centres) > UNFIT_DISTANCE * np.where(unit > 0, unit, np.inf)
     return class_distances(panel, centres, unit) > _UNUSUAL_DISTANCE, is_far.mean(axis=2).min(axis=1) > 0.5
 
 
@@ -76,12 +76,12 @@ def _undetected(row: Array, panel: Array, model: Model) -> str:
     lowest, measured = np.fmin.reduce(row), row[np.isfinite(row)]
     n_gaps, n_at_floor = np.isnan(panel).sum(), (panel == lowest).sum()
     # Ct is stored negated, so undetermined wells tie at the lowest value.
-    is_plate = lowest <= -_EARLIEST_LAST_CYCLE and measured.max() < 0 and (measured == lowest).sum() > 1
+    is_plate = lowest <= -EARLIEST_LAST_CYCLE and measured.max() < 0 and (measured == lowest).sum() > 1
     if n_gaps + is_plate * n_at_floor > len(panel) / 2:
         return "too little of the panel was detected"
     if is_plate and (measured == lowest).mean() > 0.5:
         return "most of its wells are undetermined"
-    is_flat = n_at_floor > 2 and n_gaps + n_at_floor >= _MOST_SHARE_AT_A_FLOOR * len(panel)
+    is_flat = n_at_floor > 2 and n_gaps + n_at_floor >= MOST_SHARE_AT_A_FLOOR * len(panel)
     if is_flat and not model.reads_array:
         return "too little of the panel was detected"
     n_detected, n_levels = (measured > lowest).sum(), len(np.unique(measured))

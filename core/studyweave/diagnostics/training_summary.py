@@ -3,6 +3,7 @@
 import hashlib
 
 import numpy as np
+from attrs import evolve
 
 from studyweave.data.collection import (
     Array,
@@ -97,9 +98,20 @@ def _modules(training: Collection) -> tuple[Array, Array]:
 
 
 def seen_in_training(model: Model, new: Collection) -> Array:
-    """Which samples have exactly a training sample's values."""
-    digests = model.extras["training"]["digests"].values if "training" in model.extras else np.arange(0)
-    return np.isin(_digests(model, new), digests)
+    """Which samples have exactly the values of one that trained or recalibrated the model."""
+    return np.isin(_digests(model, new), _recorded(model, "training", "local"))
+
+
+def with_local_samples(model: Model, local: Collection) -> Model:
+    """The model with a digest of each of these samples, beside those of any earlier recalibration."""
+    digests = np.union1d(_recorded(model, "local"), _digests(model, local))
+    return evolve(model, extras=model.extras | {"local": make_state(digests=("digest", digests))})
+
+
+def _recorded(model: Model, *extras: str) -> Array:
+    return np.concatenate(
+        [np.arange(0), *(model.extras[name]["digests"].values for name in extras if name in model.extras)]
+    )
 
 
 def _digests(model: Model, samples: Collection) -> Array:

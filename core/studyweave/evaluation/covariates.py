@@ -5,7 +5,6 @@ score. That score comes from inner folds, since a panel's score of its own train
 """
 
 from collections.abc import Sequence
-from math import erfc, sqrt
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from studyweave.data.result_tables import result_table
 from studyweave.outcomes import Outcome
 from studyweave.pipeline.train import Trained
 from studyweave.stats.covariates import code_covariate, covariate_levels
-from studyweave.stats.intervals import Z, clustered_variance
+from studyweave.stats.intervals import paired_limits
 
 _SCORES = ("covariates_score", "combined_score")
 
@@ -47,11 +46,8 @@ def added_value(predictions: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
     rows = []
     for test, part in predictions.dropna(subset=_SCORES).groupby(["evaluator", "train", "study", "repeat"]):
         alone, combined = (outcome.discrimination(part, part[name].to_numpy()) for name in _SCORES)
-        gain = combined.value - alone.value
-        error = sqrt(clustered_variance(combined.influence - alone.influence, part["patient"].to_numpy()))
-        p_value = erfc(abs(gain) / error / sqrt(2)) if error else np.nan
         models = part["covariates"].iloc[0], outcome.discrimination_metric, alone.value, combined.value
-        rows.append((*test, *models, gain, gain - Z * error, gain + Z * error, p_value, len(part)))
+        rows.append((*test, *models, *paired_limits(combined, alone, part["patient"].to_numpy()), len(part)))
     return result_table("added_value", rows)
 
 

@@ -34,12 +34,20 @@ class Scores:
 
     @classmethod
     def of(
-        cls, tables: Tables, outcome: Outcome, prevalence: float | None = None, *, refitted: bool = True
+        cls,
+        tables: Tables,
+        outcome: Outcome,
+        prevalence: float | None = None,
+        *,
+        sensitivity: float | None = None,
+        refitted: bool = True,
     ) -> Scores:
         """From `predictions`, of folds if `refitted` and else of one model. A skipped test has empty rows."""
         rows, estimates = list[dict[str, Any]](), {}
         for test, predictions in _tests(tables["predictions"]) if "predictions" in tables else ():
-            for metric, found in outcome.measure(predictions, prevalence).items():
+            measured = outcome.measure(predictions, prevalence)
+            measured |= outcome.measure_at(predictions, sensitivity) if sensitivity else {}
+            for metric, found in measured.items():
                 estimates[len(rows)] = found, predictions["patient"].to_numpy()
                 limits = {"value": found.value, "low": found.low, "high": found.high}
                 rows.append(test | limits | {"metric": metric, "n": found.n})
@@ -71,8 +79,9 @@ class Scores:
         for key, part in self.table[self.table["chosen"]].groupby(["evaluator", "metric"], sort=False):
             mean = self.mean(*key) if part["value"].notna().any() else Mean(part[:0], {}, 1.0)
             n_skipped, values = (part.groupby("test")["n_genes"].count() == 0).sum(), mean.by_study["value"]
+            worst, is_optimistic = values.idxmin() if len(values) else "", part["optimistic"].any()
             rows.append(
-                (*key, *mean.limits.values(), values.min(), len(values), n_skipped, part["optimistic"].any())
+                (*key, *mean.limits.values(), values.min(), len(values), n_skipped, is_optimistic, worst)
             )
         return result_table("summary", rows)
 

@@ -10,7 +10,7 @@ from studyweave.stats.intervals import Z, wilson_limits, z_for
 
 # Of a pipeline in a comparison.
 BEST, TIED, WORSE = "best", "cannot be told from the best", "worse than the best"
-AT_CHANCE = "cannot be told from chance"
+AT_CHANCE, SAME_AS = "cannot be told from chance", "the same as "
 _NO_DISCRIMINATION = 0.5
 _FEW_IN_A_CLASS = 10
 
@@ -94,6 +94,6 @@ def review_sizes(scores: Scores, evaluator: str, findings: Findings) -> None:
     }
     if len(few := rows[rows["metric"].isin(rates) & rows["n"].between(1, _FEW_IN_A_CLASS - 1)]):
         findings.on("validation").caution(
-            f"Fewer than {_FEW_IN_A_CLASS} cases or controls were tested in {name_some(few['test'].unique())}, "
+            f"Fewer than {_FEW_IN_A_CLASS} samples of a class were tested in {name_some(few['test'].unique())}, "
             "so one sample moves the figures there a long way."
         )

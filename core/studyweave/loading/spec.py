@@ -85,6 +85,7 @@ class CollectionSpec(_SharedKeys):
     study: tuple[StudySpec, ...] = ()
     classes: tuple[str, ...] = ()
     covariates: tuple[str, ...] = ()
+    title: str | None = None
     same_samples: bool = False
     gene_table: str | None = None  # None is the bundled table, and empty text is none
     comparison: str | None = None
@@ -101,6 +102,8 @@ def read_spec(path: Path, conventions: Mapping[str, Any]) -> CollectionSpec:
     inherited = ["collapse", "shared_probes", "classes", "class_map"]
     if not any(key in table for table in (top, *tables) for key in OUTCOME_KEYS):
         inherited += OUTCOME_KEYS
+    if "label" not in conventions and not any("label" in table for table in (top, *tables)):
+        inherited.remove("classes")
     top = {key: conventions[key] for key in inherited if key in conventions} | top
     if isinstance(is_on := top.get("gene_table"), bool):
         top |= {"gene_table": None if is_on else ""}

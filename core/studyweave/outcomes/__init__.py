@@ -3,9 +3,9 @@
 from importlib import import_module
 from pkgutil import iter_modules
 
-from studyweave.outcomes.base import Decision, Metric, Outcome, outcome_of
+from studyweave.outcomes.base import Decision, Lead, Metric, Outcome, outcome_of
 
 for _module in iter_modules(__path__, f"{__name__}."):
     import_module(_module.name)
 
-__all__ = ["Decision", "Metric", "Outcome", "outcome_of"]
+__all__ = ["Decision", "Lead", "Metric", "Outcome", "outcome_of"]

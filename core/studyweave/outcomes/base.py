@@ -44,6 +44,20 @@ class Decision:
     threshold: float | None = None  # call disease from this probability, before any prevalence
     prevalence: float | None = None
     risk_cut: float = 0.0  # the median training risk, which parts high from low
+    offset: tuple[float, ...] = ()  # one lab's: added to each class's calibrated log odds, or to the risk
+    horizon: float | None = None  # the time by which the probability of an event is given
+    baseline_hazard: float = 0.0  # cumulative, at the horizon and a risk of 0
+    average_probability: float = 0.0  # of an event by the horizon among the training patients
+
+
+@frozen(eq=False)
+class Lead:
+    """The headline test's prediction for each sample, and sample columns in the same order."""
+
+    predictions: pd.DataFrame
+    groups: pd.DataFrame  # to show results by
+    covariates: pd.DataFrame
+    horizon: float | None
 
 
 @frozen
@@ -163,6 +177,25 @@ class Outcome:
         """The threshold that reaches this sensitivity in held-out samples. Only classes have one."""
         raise NotImplementedError
 
+    def check_has_time(self) -> None:
+        """Refuse a horizon, unless the outcome is a time to an event."""
+        raise StudyweaveError(
+            f"A horizon applies to survival, with `time` and `event`, and not to {self.name}."
+        )
+
+    def with_horizon(self, training: Collection, raw: Array, decision: Decision, horizon: float) -> Decision:
+        """The decision with what turns a risk into the probability of an event by then."""
+        raise NotImplementedError
+
+    def recalibrate(
+        self, local: Collection, raw: Array, in_cohort: Array | None, decision: Decision
+    ) -> Decision:
+        """The decision moved to one lab, from its samples' raw scores and, if they have them, their outcomes.
+
+        `in_cohort` are the scores that the predictor gives when it adapts to them as a cohort, if it can.
+        """
+        raise StudyweaveError(f"A model of {self.name} cannot be recalibrated.")
+
     def calls(self, raw: Array, decision: Decision) -> pd.DataFrame:
         """What is reported of each sample."""
         raise NotImplementedError
@@ -193,6 +226,10 @@ class Outcome:
         discrimination = self.discrimination(predictions, self.linear_score(predictions))
         return {self.discrimination_metric: discrimination}
 
+    def measure_at(self, predictions: pd.DataFrame, sensitivity: float) -> dict[str, Estimate]:
+        """The specificity of one test where its own threshold reaches this sensitivity. Only classes have one."""
+        raise NotImplementedError
+
     def chance(self, predictions: pd.DataFrame) -> float:
         """The most that guessing scores by the main metric in one tested study."""
         return 0.5
@@ -205,6 +242,10 @@ class Outcome:
         """One number for each sample, on the scale of a regression."""
         raise NotImplementedError
 
+    def ordering_score(self, calls: pd.DataFrame) -> Array:
+        """One number for each sample that orders them as the model does, however sure it is."""
+        return self.linear_score(calls)
+
     def discrimination(self, predictions: pd.DataFrame, score: Array) -> Estimate:
         """How well any score orders the tested samples."""
         raise NotImplementedError
@@ -213,8 +254,8 @@ class Outcome:
         """The slopes of the outcome on a few standardized columns, and then the intercept."""
         raise NotImplementedError
 
-    def further_tables(self, tests: pd.DataFrame, lead: pd.DataFrame, groups: pd.DataFrame) -> Tables:
-        """From all predictions, and from the headline test's beside some of their sample columns."""
+    def further_tables(self, tests: pd.DataFrame, lead: Lead, findings: Findings) -> Tables:
+        """From all predictions, and from those of the headline test."""
         return {}
 
     # Words.

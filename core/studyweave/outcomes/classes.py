@@ -5,18 +5,22 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+from attrs import evolve
 
-from studyweave.data.collection import Array, Collection, class_codes
+from studyweave.data.collection import Array, Collection, Tables, class_codes
+from studyweave.data.result_tables import result_table
 from studyweave.errors import StudyweaveError, UnsuitableDataError, name_some
 from studyweave.findings import CONFOUNDING, Findings
-from studyweave.outcomes.base import Decision, Metric, Outcome
-from studyweave.stats.classification import area_under_roc, class_metrics
+from studyweave.outcomes.base import Decision, Lead, Metric, Outcome
+from studyweave.stats.classification import area_under_roc, class_metrics, specificity_at
 from studyweave.stats.effects import hedges_g
 from studyweave.stats.intervals import Estimate
+from studyweave.stats.offsets import offsets_from_labels, offsets_to_match
 from studyweave.stats.probabilities import class_log_losses, temperature_scaled
 from studyweave.stats.sums import gene_sums
 
 _STRONG_ASSOCIATION = 0.5
+AT_SENSITIVITY = "specificity_at_"
 _SUREST = 1 - 1e-6
 
 
@@ -33,8 +37,8 @@ class Classes(Outcome):
     discrimination_metric = "auc"
     effect_unit = "Hedges' g"
     statistics_text = (
-        "Intervals are 95% Wilson intervals at the effective number of patients, "
-        "with DeLong's variance for the AUC."
+        "Balanced accuracy is the mean of the classes' recalls. A study's intervals are 95% Wilson intervals at the "
+        "effective number of patients, with DeLong's variance for the AUC."
     )
 
     def stratum_codes(self, collection: Collection) -> Array:
@@ -107,6 +111,24 @@ class Classes(Outcome):
         position = int((len(disease) + 1) * (1 - sensitivity) + 1e-9)
         return float(disease[max(position - 1, 0)])
 
+    def recalibrate(
+        self, local: Collection, raw: Array, in_cohort: Array | None, decision: Decision
+    ) -> Decision:
+        def log_odds(scores: Array) -> Array:
+            return np.asarray(np.log(np.maximum(_calibrated(scores, evolve(decision, offset=())), 1e-300)))
+
+        if "label" in local.variables:
+            codes = pd.Index(self.classes).get_indexer(local["label"].values)
+            offsets = offsets_from_labels(log_odds(raw) - np.log(decision.prior), codes)
+        elif in_cohort is None:
+            raise StudyweaveError(
+                "This model cannot find a lab's offset without labels. Give a few samples of each class, or fit the "
+                "recipe 'default' with this version."
+            )
+        else:
+            offsets = offsets_to_match(log_odds(raw), log_odds(in_cohort))
+        return evolve(decision, offset=tuple((offsets - offsets[0]).tolist()))
+
     def calls(self, raw: Array, decision: Decision) -> pd.DataFrame:
         probabilities = _calibrated(raw, decision)
         codes = probabilities.argmax(axis=1)
@@ -115,9 +137,8 @@ class Classes(Outcome):
             codes = np.where(is_disease, 1 + probabilities[:, 1:].argmax(axis=1), codes)
         # Prevalence leaves the calls alone, so validated sensitivities stay true.
         if decision.prevalence is not None:
-            odds = np.full(len(self.classes), decision.prevalence / np.sum(decision.prior[1:]))
-            odds[0] = (1 - decision.prevalence) / decision.prior[0]
-            probabilities = probabilities * odds / (probabilities * odds).sum(axis=1, keepdims=True)
+            probabilities = probabilities * prevalence_factors(decision)
+            probabilities /= probabilities.sum(axis=1, keepdims=True)
         columns = dict(zip(map(probability_column, self.classes), probabilities.T, strict=True))
         return pd.DataFrame({"predicted": np.array(self.classes, object)[codes], **columns})
 
@@ -167,6 +188,19 @@ class Classes(Outcome):
             return found
         return found | {f"recall_{name}": rate for name, rate in zip(self.classes, rates, strict=False)}
 
+    def measure_at(self, predictions: pd.DataFrame, sensitivity: float) -> dict[str, Estimate]:
+        is_case, patient = (
+            (predictions["truth"] != self.classes[0]).to_numpy(),
+            predictions["patient"].to_numpy(),
+        )
+        found = specificity_at(is_case, self.ordering_score(predictions), sensitivity, patient)
+        return {f"{AT_SENSITIVITY}{100 * sensitivity:g}": found}
+
+    def metric(self, name: str) -> Metric:
+        if name.startswith(AT_SENSITIVITY):
+            return Metric(name, f"specificity at {name.removeprefix(AT_SENSITIVITY)}% sensitivity")
+        return super().metric(name)
+
     def chance(self, predictions: pd.DataFrame) -> float:
         return 1 / max(int(predictions["truth"].nunique()), 2)
 
@@ -177,6 +211,18 @@ class Classes(Outcome):
     def linear_score(self, calls: pd.DataFrame) -> Array:
         disease = np.clip(_disease(self.probabilities(calls)), 1 - _SUREST, _SUREST)
         return np.asarray(np.log(disease / (1 - disease)))
+
+    def ordering_score(self, calls: pd.DataFrame) -> Array:
+        return _disease(self.probabilities(calls))
+
+    def further_tables(self, tests: pd.DataFrame, lead: Lead, findings: Findings) -> Tables:
+        counts = lead.predictions.groupby(["study", "truth", "predicted"]).size()
+        cells = pd.MultiIndex.from_product([lead.predictions["study"].unique(), self.classes, self.classes])
+        return {
+            "confusion": result_table(
+                "confusion", ((*cell, n) for cell, n in counts.reindex(cells, fill_value=0).items())
+            )
+        }
 
     def discrimination(self, predictions: pd.DataFrame, score: Array) -> Estimate:
         is_case = (predictions["truth"] != self.classes[0]).to_numpy()
@@ -194,6 +240,8 @@ class Classes(Outcome):
 
     @property
     def task(self) -> str:
+        if not self.has_reference and len(self.classes) > 2:
+            return f"tell {name_some(self.classes[:-1])} and {self.classes[-1]} apart"
         return f"tell {name_some(self.classes[1:])} from {self.classes[0]}"
 
     def describe(self, totals: pd.Series) -> str:
@@ -205,8 +253,19 @@ class Classes(Outcome):
         return f"The reference class was {first}, against {', '.join(others)}."
 
 
+def prevalence_factors(decision: Decision) -> Array:
+    """What each class's probability is multiplied by, to hold at the stated prevalence."""
+    if decision.prevalence is None:
+        return np.ones(len(decision.prior))
+    factors = np.full(len(decision.prior), decision.prevalence / np.sum(decision.prior[1:]))
+    factors[0] = (1 - decision.prevalence) / decision.prior[0]
+    return factors
+
+
 def _calibrated(raw: Array, decision: Decision) -> Array:
-    return raw if decision.inverse_temperature == 1 else temperature_scaled(raw, decision.inverse_temperature)
+    if decision.inverse_temperature == 1 and not decision.offset:
+        return raw
+    return temperature_scaled(raw, decision.inverse_temperature, np.array(decision.offset or 0))
 
 
 def _disease(probabilities: Array) -> Array:

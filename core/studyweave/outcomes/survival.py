@@ -5,15 +5,18 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+from attrs import evolve
 
 from studyweave.data.collection import Array, Collection, Tables, follow_up, study_codes
 from studyweave.errors import StudyweaveError, UnsuitableDataError, count_of, name_some
 from studyweave.findings import Findings
-from studyweave.outcomes.base import Decision, Metric, Outcome
+from studyweave.outcomes.base import Decision, Lead, Metric, Outcome
 from studyweave.stats.effects import one_step_hazard
+from studyweave.stats.horizon import observed_share
 from studyweave.stats.intervals import Estimate
+from studyweave.stats.prognosis import hazard_ratios, horizon_tables
 from studyweave.stats.risk_groups import risk_groups, survival_curves
-from studyweave.stats.survival import concordance, partial_log_losses
+from studyweave.stats.survival import baseline_hazard, concordance, partial_log_losses
 
 _FEW_EVENTS = 10
 _COX_PENALTY = 0.01
@@ -65,9 +68,60 @@ class Survival(Outcome):
     ) -> Array:
         return partial_log_losses(raw, *follow_up(samples), unit, inverse_temperatures)
 
+    def check_has_time(self) -> None:
+        pass
+
+    def with_horizon(self, training: Collection, raw: Array, decision: Decision, horizon: float) -> Decision:
+        """One baseline hazard for all the training studies, since a new patient belongs to none of them."""
+        time, event = follow_up(training)
+        if time.max() < horizon or not (event & (time <= horizon)).any():
+            raise UnsuitableDataError(
+                f"The horizon {horizon:g} must lie between the first event and the end of follow-up in the training "
+                f"samples, which are at {time[event].min():g} and {time.max():g}. Give it in the unit of their times."
+            )
+        times, hazard = baseline_hazard(time, event, raw * decision.inverse_temperature)
+        average = observed_share(time, event, horizon)[0]
+        return evolve(
+            decision,
+            horizon=horizon,
+            baseline_hazard=float(hazard[times <= horizon][-1]),
+            average_probability=average,
+        )
+
+    def recalibrate(
+        self, local: Collection, raw: Array, in_cohort: Array | None, decision: Decision
+    ) -> Decision:
+        """The lab's usual patient gets the training patients' usual risk, and its events set the baseline hazard."""
+        offset = (
+            (decision.risk_cut - np.median(raw))
+            * decision.inverse_temperature
+            * len(raw)
+            / (len(raw) + _FEW_EVENTS)
+        )
+        decision = evolve(decision, offset=(float(offset),))
+        if decision.horizon is None or "time" not in local.variables:
+            return decision
+        (time, event), predicted = follow_up(local), self.calls(raw, decision)["event_probability"].mean()
+        if np.isnan(observed := observed_share(time, event, decision.horizon)[0]):
+            return decision
+        # The prediction counts as much as a few events would.
+        expected = _FEW_EVENTS / predicted
+        share = (observed * len(raw) + _FEW_EVENTS) / (len(raw) + expected)
+        factor = np.log1p(-share) / np.log1p(-predicted)
+        return evolve(
+            decision,
+            baseline_hazard=float(decision.baseline_hazard * factor),
+            average_probability=float(share),
+        )
+
     def calls(self, raw: Array, decision: Decision) -> pd.DataFrame:
-        groups = np.where(raw > decision.risk_cut, "high", "low")
-        return pd.DataFrame({"risk": raw * decision.inverse_temperature, "risk_group": groups})
+        offset = sum(decision.offset)
+        groups = np.where(raw + offset / decision.inverse_temperature > decision.risk_cut, "high", "low")
+        calls = pd.DataFrame({"risk": raw * decision.inverse_temperature + offset, "risk_group": groups})
+        if decision.horizon is None:
+            return calls
+        probability = -np.expm1(-decision.baseline_hazard * np.exp(calls["risk"]))
+        return calls.assign(event_probability=probability, average_probability=decision.average_probability)
 
     def truth(self, tested: Collection) -> dict[str, object]:
         return {"time": tested["time"].values, "event": tested["event"].values.astype(int)}
@@ -91,11 +145,48 @@ class Survival(Outcome):
         )
         return slopes
 
-    def further_tables(self, tests: pd.DataFrame, lead: pd.DataFrame, groups: pd.DataFrame) -> Tables:
-        return {"risk_groups": risk_groups(tests), "survival_curves": survival_curves(lead, groups)}
+    def further_tables(self, tests: pd.DataFrame, lead: Lead, findings: Findings) -> Tables:
+        tables = {
+            "risk_groups": risk_groups(tests),
+            "survival_curves": survival_curves(lead.predictions, lead.groups),
+            "hazard_ratios": hazard_ratios(lead.predictions, lead.covariates),
+        }
+        tests = tables["hazard_ratios"].dropna(subset="proportional_p_value")
+        if len(changing := tests.loc[tests["proportional_p_value"] * len(tests) < 0.05, "study"]):
+            findings.on("hazards").caution(
+                f"The hazards are not proportional in {name_some(changing)}: the risk's effect changes with time, so "
+                "its hazard ratio is an average over the follow-up."
+            )
+        if lead.horizon is not None:
+            tables |= horizon_tables(lead.predictions, lead.horizon)
+            _review_horizon(tables["horizon"], findings.on("horizon"))
+        return tables
 
     def describe(self, totals: pd.Series) -> str:
         return f"The outcome was survival, with {count_of(totals['event'], 'event')}."
 
     def name_call(self, call: str) -> str:
         return f"{call} risk"
+
+
+def _review_horizon(measures: pd.DataFrame, findings: Findings) -> None:
+    predicted, observed, brier = (
+        measures[measures["metric"] == name].set_index("study") for name in ("predicted", "observed", "brier")
+    )
+    if len(short := predicted.index.difference(brier.index)):
+        findings.caution(
+            f"No patient of {name_some(short)} was followed beyond the horizon, so it is not tested there."
+        )
+    if len(
+        off := predicted.index[
+            (predicted["value"] < observed["low"]) | (predicted["value"] > observed["high"])
+        ]
+    ):
+        listed = name_some(
+            f"{study} ({predicted['value'][study]:.0%} predicted, {observed['value'][study]:.0%} observed)"
+            for study in off
+        )
+        findings.caution(
+            f"The probability of an event by the horizon does not carry to {listed}. `recalibrate` can move it "
+            "to one lab."
+        )

@@ -13,6 +13,7 @@ from studyweave.data.digests import fingerprint
 from studyweave.errors import NoPanelError, UnsuitableDataError, name_some
 from studyweave.findings import Findings
 from studyweave.outcomes import Outcome
+from studyweave.pipeline.adjusting import without_covariates
 from studyweave.pipeline.feeding import feed_training, rescale
 from studyweave.pipeline.model import Model, apply_predictor
 from studyweave.pipeline.patients import by_patient, has_repeats
@@ -29,10 +30,16 @@ def candidate_genes(
     accepts_gaps: bool,
     tested: Collection | None = None,
     is_barred: Array | bool = False,
+    included: Sequence[str] = (),
 ) -> Array:
-    """The genes that enough training studies list, and the tested platform too."""
+    """The genes that enough training studies list, and the tested platform too.
+
+    Where gaps are accepted, one training study is enough for a gene that is to be `included`.
+    """
     share = training["measured"].values.mean(axis=0)
     usable = (share > 0.5 if accepts_gaps else share == 1) & np.logical_not(is_barred)
+    if accepts_gaps and included:
+        usable |= training.indexes["gene"].isin(included) & (share > 0)
     if tested is not None:
         usable &= tested["measured"].values.mean(axis=0) > 0.5
     if not usable.any():
@@ -113,12 +120,18 @@ class Ranking:
     transforms: tuple[Fitted[Transform], ...]
     selection: Selection
     _prepared: Stage
+    _judged: Stage  # the same as the selector saw them, which may be without the covariates' part
     _context: Context
 
     @property
     def prepared(self) -> Collection:
         """The training samples after the transforms."""
         return self._prepared.collection()
+
+    @property
+    def n_included(self) -> int:
+        """How many genes lead the ranking because the user included them."""
+        return int(np.sum(self.selection.genes.get("included", 0)))
 
     @property
     def available(self) -> int:
@@ -129,7 +142,7 @@ class Ranking:
     def gene_table(self) -> pd.DataFrame:
         """The table of the selection, as it is shown to users."""
         genes = self._prepared.frame.indexes["gene"]
-        offered = self._prepared.take_genes(genes[genes.isin(self.selection.genes["gene"])])
+        offered = self._judged.take_genes(genes[genes.isin(self.selection.genes["gene"])])
         return with_valid_p_values(self.recipe.selector, self.selection, offered, self._context)
 
     def top(self, size: int) -> list[str]:
@@ -165,12 +178,36 @@ def rank(recipe: Recipe, training: Stage, context: Context, allowed: Array | Non
     transforms, prepared = fit_transforms(recipe.transforms, training, context)
     genes, kept = gene_names(training.frame), prepared.frame.indexes["gene"]
     is_limited = allowed is not None and len(allowed) < len(genes)
-    offered = prepared.take_genes(kept[kept.isin(allowed)]) if is_limited else prepared
+    is_offered, rules = kept.isin(allowed) if is_limited else np.ones(len(kept), bool), recipe.rules
+    if rules.exclude:
+        is_offered &= ~kept.isin(rules.exclude)
+    judged = without_covariates(prepared, rules.beyond) if rules.beyond else prepared
+    offered = judged if is_offered.all() else judged.take_genes(kept[is_offered])
     if not offered.frame.sizes["gene"]:
         raise UnsuitableDataError("No gene is left for the selector.")
-    selection = select(recipe.selector, offered, context, prepared)
+    included = tuple(gene for gene in rules.include if gene in offered.frame.indexes["gene"])
+    if lacking := [gene for gene in rules.include if gene not in included]:
+        context.note(f"{name_some(lacking)} could not be included, as it was no candidate in this fit.")
+    selection = _led_by(
+        select(recipe.selector, offered, evolve(context, included=included), judged), included
+    )
     if selection.eligible == 0 or selection.size == 0:
         text = f"No gene passed the selector {recipe.selector.name}, so there is no panel."
         raise NoPanelError(" ".join([text, *context.notes[-1:]]))
     platform_sizes = np.count_nonzero(training.frame["measured"].values, axis=1).tolist()
-    return Ranking(recipe, genes, platform_sizes, transforms, selection, prepared, context)
+    return Ranking(recipe, genes, platform_sizes, transforms, selection, prepared, judged, context)
+
+
+def _led_by(selection: Selection, included: Sequence[str]) -> Selection:
+    """With these genes first, on top of those that the selector's own rules let in."""
+    if not included:
+        return selection
+    is_included = selection.genes["gene"].isin(included).to_numpy()
+
+    def with_included(count: int | None) -> int | None:
+        return None if count is None else count + int(is_included[count:].sum())
+
+    genes = selection.genes.assign(included=is_included).iloc[np.argsort(~is_included, kind="stable")]
+    return evolve(
+        selection, genes=genes, size=with_included(selection.size), eligible=with_included(selection.eligible)
+    )

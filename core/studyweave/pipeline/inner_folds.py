@@ -110,7 +110,8 @@ def _score_fold(
     unseen = training.take_samples(fold.test)
     if not seen.blocks:
         raise UnsuitableDataError("No training samples are left.")
-    ranking = rank(recipe, seen, context, candidate_genes(seen.frame, recipe.accepts_gaps, unseen.frame))
+    allowed = candidate_genes(seen.frame, recipe.accepts_gaps, unseen.frame, included=recipe.rules.include)
+    ranking = rank(recipe, seen, context, allowed)
     transformed = transform_new(ranking.transforms, unseen, context.jobs)
     classes = class_names(training.frame)
     scores = {}

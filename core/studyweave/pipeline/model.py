@@ -30,6 +30,7 @@ class Scored:
 
     guesses: pd.DataFrame  # a result for every sample; `diagnostics.novelty` says which deserve a call
     panel: Collection  # the samples as the predictor read them
+    raw: Array  # the predictor's own scores
 
 
 @frozen(eq=False)
@@ -148,8 +149,8 @@ def score_samples(models: Sequence[Model], new: Stage, jobs: int = 1) -> list[Sc
     transformed, scored = transform_new(models[0].transforms, new, jobs), []
     for model in models:
         panel = read_panel(model, transformed)
-        guesses = model.outcome.calls(apply_predictor(model.predictor, panel, model.outcome), model.decision)
-        scored.append(Scored(guesses, panel.collection()))
+        raw = apply_predictor(model.predictor, panel, model.outcome)
+        scored.append(Scored(model.outcome.calls(raw, model.decision), panel.collection(), raw))
     return scored
 
 

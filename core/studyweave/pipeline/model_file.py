@@ -177,7 +177,7 @@ def _assemble(description: dict[str, Any], states: dict[str, State], path: Path)
         tuple(description["panel"]),
         steps[-1],
         outcome(tuple(classes), description.get("has_reference", True)),
-        Decision(**decision | {"prior": tuple(decision["prior"])}),
+        Decision(**decision | {name: tuple(decision.get(name, ())) for name in ("prior", "offset")}),
         description["about"],
         {name.removeprefix("extra_"): state for name, state in states.items() if name.startswith("extra_")},
     )

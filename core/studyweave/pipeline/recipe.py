@@ -8,7 +8,7 @@ import attrs
 from attrs import field, frozen
 from attrs.validators import ge, gt, le, lt
 
-from studyweave.errors import StudyweaveError, suggest
+from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.outcomes import Outcome
 from studyweave.plugin.contracts import Method, Need, Predictor, Selector, Step, Transform, strongest_need
 from studyweave.plugin.options import configure, option, options_of
@@ -29,10 +29,21 @@ class Rules:
     calibrate: bool = option(False, "Calibrate probabilities in inner folds.")
     min_sensitivity: float | None = option(None, "Lower the threshold to reach this.", gt(0), le(1))
     prevalence: float | None = option(None, "The share of disease that probabilities assume.", gt(0), lt(1))
+    horizon: float | None = option(None, "Give the probability of an event by this time.", gt(0))
+    include: tuple[str, ...] = option((), "Genes that the panel must have.")
+    exclude: tuple[str, ...] = option((), "Genes that it must not have.")
+    beyond: tuple[str, ...] = option((), "Sample columns that the chosen genes should add to.")
 
     def __attrs_post_init__(self) -> None:
         if self.genes and self.max_genes:
             raise ValueError("give genes (exactly) or max_genes (at most), not both.")
+        if both := set(self.include) & set(self.exclude):
+            raise ValueError(f"{name_some(sorted(both))} cannot be both included and excluded.")
+        if len(self.include) > (self.genes or self.max_genes or len(self.include)):
+            raise ValueError(
+                f"{len(self.include)} genes are to be included, but the panel has room for "
+                f"{self.genes or self.max_genes}. Raise --genes or --max-genes."
+            )
 
 
 @frozen
@@ -85,6 +96,10 @@ class Choices:
     max_genes: int | None = None
     min_sensitivity: float | None = None
     prevalence: float | None = None
+    horizon: float | None = None
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    beyond: Sequence[str] = ()
 
 
 def build_recipe(choices: Choices, outcome: str, *, check: bool = True) -> Recipe:
@@ -107,7 +122,12 @@ def build_recipe(choices: Choices, outcome: str, *, check: bool = True) -> Recip
         raise StudyweaveError(f"{path}: the steps must end with one selector and then one predictor.")
     if choices.genes is not None or choices.max_genes is not None:
         document |= {"genes": choices.genes, "max_genes": choices.max_genes}
-    asked = {"min_sensitivity": choices.min_sensitivity, "prevalence": choices.prevalence}
+    asked = {
+        "min_sensitivity": choices.min_sensitivity,
+        "prevalence": choices.prevalence,
+        "horizon": choices.horizon,
+    }
+    document |= {key: list(own) for key in ("include", "exclude", "beyond") if (own := getattr(choices, key))}
     document |= {key: value for key, value in asked.items() if value is not None}
     rules = configure(Rules, document, path.stem)
     recipe = Recipe(path.stem, tuple(steps[:-2]), steps[-2], steps[-1], rules, merging)
@@ -146,6 +166,8 @@ def check_recipe(recipe: Recipe, outcome: str) -> None:
     rules, predictor = recipe.rules, recipe.predictor
     if rules.min_sensitivity or rules.prevalence:
         Outcome.named(outcome).check_has_disease()
+    if rules.horizon:
+        Outcome.named(outcome).check_has_time()
     if (rules.genes or rules.max_genes or predictor.min_genes) < predictor.min_genes:
         raise StudyweaveError(f"The predictor {predictor.name} needs at least {predictor.min_genes} genes.")
 

@@ -80,10 +80,10 @@ def call_step(
 
     def run() -> tuple[T, list[Finding]]:
         given = stage.collection(), context.seed, context.jobs, context.panel_size
-        own = _SharingContext(*given, step=step, stage=stage, all_genes=all_genes)
+        own = _SharingContext(*given, included=context.included, step=step, stage=stage, all_genes=all_genes)
         return work(own.training, own), own.findings.made
 
-    key = stage.token, all_genes.token, _identity(step), context.seed, context.panel_size
+    key = stage.token, all_genes.token, _identity(step), context.seed, context.panel_size, context.included
     result, findings = stage.cache.remember(key, run)
     context.findings.made.extend(findings)
     return result

@@ -5,10 +5,11 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from studyweave.errors import UnsuitableDataError
+from studyweave.findings import Findings
 from studyweave.outcomes import Outcome
 from studyweave.pipeline.fit import Ranking, rank
 from studyweave.pipeline.inner_folds import InnerScores, score_inner_folds
-from studyweave.pipeline.model import Model
+from studyweave.pipeline.model import Model, apply_predictor, read_panel, transform_new
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage
 from studyweave.pipeline.tuning import sizes_to_try, tune
@@ -35,9 +36,10 @@ def train(recipe: Recipe, training: Stage, context: Context, *, with_inner_score
     context = evolve(context, panel_size=rules.genes or rules.max_genes)
     ranking = rank(recipe, training, context)
     sizes = _sizes(ranking, context)
+    calibrate = rules.calibrate or bool(rules.horizon)
     size, inverse_temperature, inner, sizing = sizes[-1], 1.0, None, None
     every_sample = bool(rules.min_sensitivity or with_inner_scores)
-    if len(sizes) > 1 or rules.calibrate or every_sample:
+    if len(sizes) > 1 or calibrate or every_sample:
         outlying = ranking.selection.outlying_studies
         inner = score_inner_folds(
             recipe, training, sizes, context, every_sample=every_sample, outlying_studies=outlying
@@ -47,16 +49,16 @@ def train(recipe: Recipe, training: Stage, context: Context, *, with_inner_score
                 "The training samples are too few for inner folds, so the panel takes the largest size "
                 "allowed and its probabilities are uncalibrated."
             )
-        elif len(sizes) > 1 or rules.calibrate:
+        elif len(sizes) > 1 or calibrate:
             tuning = tune(inner, rules.sizing)
             size, sizing = tuning.size, tuning.losses
-            inverse_temperature = tuning.inverse_temperature if rules.calibrate else 1.0
-        if inner is not None and not inner.across_studies and rules.calibrate:
+            inverse_temperature = tuning.inverse_temperature if calibrate else 1.0
+        if inner is not None and not inner.across_studies and calibrate:
             context.note(
                 "No study could be held out within training, so grouped cross-validation sized and "
                 "calibrated the panel: transfer to another platform is uncalibrated."
             )
-    ranking, model = _fit_for_every_platform(ranking, size)
+    ranking, model = _fit_for_every_platform(ranking, size, training, context)
     decision = evolve(model.decision, inverse_temperature=inverse_temperature, prevalence=rules.prevalence)
     if rules.min_sensitivity:
         if inner is None:
@@ -65,26 +67,38 @@ def train(recipe: Recipe, training: Stage, context: Context, *, with_inner_score
             inner.samples, inner.scores[size], decision, rules.min_sensitivity
         )
         decision = evolve(decision, threshold=threshold)
+    if rules.horizon:
+        as_new = read_panel(model, transform_new(model.transforms, training, context.jobs))
+        raw = apply_predictor(model.predictor, as_new, model.outcome)
+        decision = model.outcome.with_horizon(training.frame, raw, decision, rules.horizon)
     return Trained(evolve(model, decision=decision), ranking, inner, size, sizing)
 
 
-def _fit_for_every_platform(ranking: Ranking, size: int) -> tuple[Ranking, Model]:
+def _fit_for_every_platform(
+    ranking: Ranking, size: int, training: Stage, context: Context
+) -> tuple[Ranking, Model]:
     """The model of the best genes or, if it would refuse a training platform, of the best that this platform has."""
     frame, table = ranking.prepared, ranking.selection.genes
     model, is_allowed = ranking.model(ranking.top(size)), np.arange(len(table)) < ranking.available
     measured, panel = frame["measured"].values, np.arange(size)
-    if measured.all():
+    # A model for a stated target need not suit the platforms that it learnt from.
+    if measured.all() or training.frame.attrs.get("is_for_target"):
         return ranking, model
     # No choice of genes helps a platform that is too small to be normalized.
     measured = measured[[model.can_normalize(n_genes) for n_genes in ranking.platform_sizes]]
     lists = measured[:, frame.indexes["gene"].get_indexer(table["gene"])]
+    is_included = np.arange(len(table)) < ranking.n_included
     while refused := [
         listed
         for listed in lists
-        if model.separation_kept(listed[panel]) is None and (is_allowed & listed).sum() >= size
+        if model.separation_kept(listed[panel]) is None
+        and size <= (is_allowed & (listed | is_included)).sum() < is_allowed.sum()
     ]:
-        is_allowed &= refused[0]
-        panel = np.flatnonzero(is_allowed)[:size]
+        is_allowed &= refused[0] | is_included
+        # Chosen anew, since a selector may have ranked genes as partners of some that are now gone.
+        quiet, allowed = evolve(context, findings=Findings()), table["gene"].to_numpy()[is_allowed]
+        anew = rank(ranking.recipe, training, quiet, allowed).selection.genes["gene"]
+        panel = pd.Index(table["gene"]).get_indexer(anew[:size])
         order = np.concatenate([panel, np.delete(np.arange(len(table)), panel)])
         ranking = evolve(ranking, selection=evolve(ranking.selection, genes=table.iloc[order]))
         model = ranking.model(ranking.top(size))
@@ -93,7 +107,7 @@ def _fit_for_every_platform(ranking: Ranking, size: int) -> tuple[Ranking, Model
 
 def _sizes(ranking: Ranking, context: Context) -> list[int]:
     rules, selection, available = ranking.recipe.rules, ranking.selection, ranking.available
-    fewest = ranking.recipe.predictor.min_genes
+    fewest = max(ranking.recipe.predictor.min_genes, ranking.n_included)
     if rules.genes:
         if rules.genes > len(selection.genes):
             raise UnsuitableDataError(
@@ -105,5 +119,5 @@ def _sizes(ranking: Ranking, context: Context) -> list[int]:
         return [min(rules.genes, available)]
     if selection.size and not rules.max_genes:
         return [min(max(selection.size, fewest), available)]
-    most = min(rules.max_genes or _USUAL_MAX_GENES, available)
+    most = min(max(rules.max_genes or _USUAL_MAX_GENES, ranking.n_included), available)
     return [size for size in sizes_to_try(most) if size >= fewest] or [most]

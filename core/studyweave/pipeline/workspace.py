@@ -86,5 +86,7 @@ class Workspace:
             )
         training = self._stage.take_samples(rows)
         tested = self._stage.take_samples(fold.test).frame if len(fold.test) else None
-        genes = candidate_genes(training.frame, recipe.accepts_gaps, tested, self._is_control)
+        genes = candidate_genes(
+            training.frame, recipe.accepts_gaps, tested, self._is_control, recipe.rules.include
+        )
         return training.take_genes(genes)

@@ -11,6 +11,7 @@ from attrs import field, frozen
 from studyweave.data.collection import Array, Collection, Scale, gene_names, study_rows
 from studyweave.data.result_tables import ResultTable
 from studyweave.findings import Findings
+from studyweave.plugin.assay import Assay
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,6 +63,8 @@ class Context:
         The threads that the step may use. Its result must not depend on them.
     panel_size : int or None
         The most genes that will be taken from a selector's ranking.
+    included : tuple of str
+        Genes that will lead the ranking, whatever a selector says. It may choose the rest to complement them.
 
     Examples
     --------
@@ -78,6 +81,7 @@ class Context:
     jobs: int = 1
     panel_size: int | None = None
     findings: Findings = field(factory=lambda: Findings("fit"))
+    included: tuple[str, ...] = ()
 
     @property
     def notes(self) -> list[str]:
@@ -331,6 +335,8 @@ class Selector(Step):
         What it is given where patients repeat: all the samples, one for each patient, or one for each class of a
         patient, with the pairs marked by `group`. A `p_value` from all samples would be too small, so that column
         and `fdr` are then taken from a second selection, on one sample for each patient.
+    score_meaning : str
+        What a gene's score is, as it would follow "The score is" in a report.
 
     Examples
     --------
@@ -346,6 +352,7 @@ class Selector(Step):
 
     kind = "selector"
     tests_on: ClassVar[Literal["samples", "patients", "pairs"]] = "samples"
+    score_meaning: ClassVar[str] = "the selector's own measure, by which it ranks the genes"
 
     def select(self, training: Collection, context: Context) -> Selection:
         """Rank all the genes of the training samples."""
@@ -400,6 +407,14 @@ class Predictor(Step):
     def for_one_sample(self) -> Predictor:
         """The predictor that inner folds size and calibrate. One that adapts to a cohort names its fallback."""
         return self
+
+    def apply_to_cohort(self, state: State, new: Collection) -> Array | None:
+        """As `apply`, with the boundary fitted to these unlabelled samples, if it can be. `recalibrate` uses it."""
+        return None
+
+    def as_assay(self, state: State) -> Assay | None:
+        """The numbers with which a worksheet repeats `apply`, if it has that form. `export` needs them."""
+        return None
 
     def apply_left_out(self, training: Collection, context: Context) -> Array | None:
         """Out-of-bag or leave-one-out results for the training samples, if the method has a shortcut."""

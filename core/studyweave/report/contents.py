@@ -5,7 +5,8 @@ from typing import Any
 
 from studyweave.plugin.contracts import Section
 from studyweave.plugin.registry import registry
-from studyweave.report import figures, tables
+from studyweave.report import figures
+from studyweave.report.tables import comparison, panel, studies, survival, validation
 from studyweave.results.results import Command, Results
 
 TITLES: dict[Command, str] = {
@@ -16,21 +17,33 @@ TITLES: dict[Command, str] = {
 }
 FURTHER_TESTS = "Further tests"
 
-_OVERALL = figures.performance, tables.evaluators, tables.by_study, tables.skipped
-_OF_CLASSES = figures.roc, figures.calibration, tables.confusion
-_OF_SURVIVAL = figures.survival_by_risk, tables.risk_groups, figures.survival_by_column
-_VALIDATION = Section("Validation", (*_OVERALL, *_OF_CLASSES, *_OF_SURVIVAL, figures.added_value))
-_PANEL = tables.panel, figures.panel_heat_map, figures.gene_effects, figures.stability, figures.error_by_size
-_RANKING = figures.leaderboard, tables.leaderboard, tables.nested, tables.failed, tables.skipped
+_OVERALL = figures.performance, validation.evaluators, validation.by_study, validation.skipped
+_OF_CLASSES = figures.roc, figures.calibration, validation.confusion, validation.miscalled
+_OF_SURVIVAL = figures.survival_by_risk, survival.risk_groups, figures.survival_by_column
+_OF_RISK = figures.hazard_ratios, survival.hazard_ratios, survival.horizon, figures.horizon_calibration
+_VALIDATION = Section("Validation", (*_OVERALL, *_OF_CLASSES, *_OF_SURVIVAL, *_OF_RISK, figures.added_value))
+_SIGNATURES = Section("Published signatures", (validation.signatures, figures.signatures))
+_EFFECTS = figures.gene_effects, panel.effects
+_PANEL = panel.panel, figures.panel_heat_map, *_EFFECTS, figures.stability, figures.error_by_size
+_RANKING = (
+    figures.leaderboard,
+    comparison.leaderboard,
+    comparison.nested,
+    comparison.failed,
+    validation.skipped,
+)
 _CONSISTENCY = Section("Consistency", (figures.pipelines_by_study, figures.accuracy_boxes))
 _LOOKS = figures.pca, figures.clustering, figures.gene_scatter, figures.quantile_quantile
 _GENES = Section("Genes", (figures.gene_overlap, figures.gene_agreement))
-_STUDIES = Section("Studies", (tables.studies, figures.study_sizes, tables.duplicates, tables.suspects))
+_STUDIES = Section(
+    "Studies",
+    (studies.studies, studies.sample_flow, figures.study_sizes, studies.duplicates, studies.suspects),
+)
 
 # The sections before and after those that the methods bring.
 _CONTENTS: dict[Command, tuple[list[Section], list[Section]]] = {
-    "run": ([_VALIDATION, Section("Panel", _PANEL)], [Section("Integration", _LOOKS), _STUDIES]),
-    "validate": ([_VALIDATION, Section("Panel", (tables.panel, figures.gene_effects))], [_STUDIES]),
+    "run": ([_VALIDATION, _SIGNATURES, Section("Panel", _PANEL)], [Section("Integration", _LOOKS), _STUDIES]),
+    "validate": ([_VALIDATION, _SIGNATURES, Section("Panel", (panel.panel, *_EFFECTS))], [_STUDIES]),
     "inspect": ([_STUDIES, _GENES], [Section("Study effects", _LOOKS)]),
     "compare": (
         [Section("Ranking", _RANKING), _CONSISTENCY],
@@ -44,7 +57,7 @@ def sections_of(results: Results) -> list[Section]:
     before, after = _CONTENTS[results.command]
     brought = filter(None, (method.report_section() for method in results.methods))
     headings, seen = dict[str, list[Any]](), set[Any]()
-    further, methods = Section(FURTHER_TESTS, ()), Section("Methods", (tables.inputs,))
+    further, methods = Section(FURTHER_TESTS, ()), Section("Methods", (studies.inputs,))
     for section in (*before, *brought, further, *after, methods):
         headings.setdefault(section.heading, []).extend(part for part in section.parts if part not in seen)
         seen.update(section.parts)

@@ -123,6 +123,13 @@ def metric_scale(axes: Axes, metric: Metric, values: ArrayLike, ticks: int = 7) 
     metric_axis(axes.xaxis, metric, ticks)
 
 
+def unit_square(axes: Axes) -> None:
+    axes.plot([0, 1], [0, 1], **CHANCE)
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    metric_axis(axes.xaxis, ticks=5)
+    metric_axis(axes.yaxis, ticks=5)
+
+
 def floor_of(values: ArrayLike, chance: float) -> float:
     """Where an axis that ends at 1 starts: at a round value below both the data and chance."""
     return max(0.0, float(np.floor(np.nanmin(np.append(values, chance - 0.01)) * 10) / 10))

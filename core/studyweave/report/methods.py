@@ -1,6 +1,7 @@
 """The methods in words, for a manuscript. What each method does comes from its own description."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from typing import Any
 
 from studyweave.errors import count_of, name_some
@@ -16,9 +17,9 @@ def methods_text(results: Results) -> list[str]:
     """Paragraphs on the data, the steps with their options, the validation, and the versions and seed."""
     write = {"run": _of_run, "validate": _of_validate, "inspect": _of_inspect, "compare": _of_compare}
     paragraphs = [list(sentences) for sentences in write[results.command](results)]
-    paragraphs[0][:0] = _data(results)
+    paragraphs.insert(0, [*_data(results), *_reading(results)])
     paragraphs[-1].append(_software(results))
-    return [" ".join(sentences) for sentences in paragraphs]
+    return [" ".join(sentences) for sentences in paragraphs if sentences]
 
 
 def _of_run(results: Results) -> Iterator[Iterable[str]]:
@@ -29,7 +30,8 @@ def _of_run(results: Results) -> Iterator[Iterable[str]]:
             f"Fitted on all samples, the recipe chose {count_of(size, 'gene')} from "
             f"{count_of(about['n_candidates'], 'candidate')}."
         )
-    yield [*_recipe(about["recipe"]), final]
+    yield from _steps(about["recipe"])
+    yield [*_rules(about["recipe"]), final]
     yield [*_validation(results), *_statistics(results)]
 
 
@@ -41,8 +43,10 @@ def _of_validate(results: Results) -> Iterator[Iterable[str]]:
     opening = (
         f"A frozen model of {count_of(len(results['panel']), 'gene')}{trained} was applied without refitting."
     )
-    recipe = about["recipe"] and about["recipe"] | {"prevalence": about["prevalence"]}
-    yield [opening, *(_recipe(recipe) if recipe else ())]
+    yield [opening, *_recalibration(about.get("recalibration"))]
+    if about["recipe"]:
+        yield from _steps(about["recipe"])
+        yield _rules(about["recipe"] | {"prevalence": about["prevalence"]})
     yield _statistics(results)
 
 
@@ -55,16 +59,22 @@ def _of_inspect(results: Results) -> Iterator[Iterable[str]]:
 
 def _of_compare(results: Results) -> Iterator[Iterable[str]]:
     pipelines = results.about["pipelines"]
-    steps = dict.fromkeys(_method(step) for recipe in pipelines.values() for step in recipe["steps"])
+    steps = dict.fromkeys(
+        _method(step, in_detail=True) for recipe in pipelines.values() for step in recipe["steps"]
+    )
     layouts = (
         f"{name} ({', '.join(step['name'] for step in recipe['steps'])}{_size_in_brief(recipe)})"
         for name, recipe in pipelines.items()
     )
     yield [f"We compared {count_of(len(pipelines), 'pipeline')} on the same folds: {name_some(layouts, 30)}."]
-    yield [views.capital(step) for step in steps]
+    yield from ([views.capital(step)] for step in steps)
+    yield _gene_rules(next(iter(pipelines.values())))
     ranking = (
         f"Pipelines were ranked by their mean {results.metric.words}, and compared by "
-        "differences paired on the same patients, with Bonferroni's correction."
+        "differences paired on the same patients. A difference's interval is the wider of a normal one, from the "
+        "patients' doubled variance, and Student's over the studies' own differences, where there are three or more. "
+        "Bonferroni's correction allows for all pairs in differences from the best, and for all pipelines in those "
+        "from the baseline."
     )
     if results.about.get("nested"):
         ranking += (
@@ -84,14 +94,57 @@ def _data(results: Results) -> Iterator[str]:
     if "classes" in results.tables:
         yield results.outcome.describe(results["classes"].groupby("class")["n"].sum())
     if about.get("target"):
-        yield "Only genes that the target platform also measures were used."
+        yield f"Only the genes of the target ({PurePath(about['target']).name}) were candidates."
 
 
-def _recipe(recipe: _Described) -> Iterator[str]:
-    yield f"The recipe {recipe['name']} has {count_of(len(recipe['steps']), 'step')}."
-    yield from (
-        f"({number}) {views.capital(_method(step))}" for number, step in enumerate(recipe["steps"], 1)
+def _reading(results: Results) -> Iterator[str]:
+    studies, rules = results["studies"], results.about["reading"]
+    reasons = {"n_filtered": "by class or filter", "n_without_outcome": "for lack of an outcome"}
+    if left_out := [f"{total:,.0f} {why}" for name, why in reasons.items() if (total := studies[name].sum())]:
+        yield f"Of {studies['n_samples'].sum():,} samples read, we left out {' and '.join(left_out)}."
+    scales = (
+        f"{scale} in {name_some(own, _MOST_STUDIES_NAMED)}"
+        for scale, own in studies.groupby("scale")["study"]
     )
+    yield f"Values were taken as deposited, on the scale {'; '.join(scales)}."
+    if (studies["scale"] == "counts").any():
+        yield "Counts were divided by each sample's trimmed library size."
+    if "collapse" in rules:
+        yield f"A gene's probes were combined by their {rules['collapse']}, and counts and transcripts by their sum."
+        if rules.get("hgnc") != "off":
+            yield "Ids of human genes were mapped to HGNC's approved symbols."
+
+
+def _recalibration(done: _Described | None) -> Iterator[str]:
+    if done:
+        yield (
+            f"Its offset had been set on {count_of(done['n_samples'], 'sample')} of {name_some(done['studies'])}, "
+            f"{'with' if done['used_outcomes'] else 'without'} their outcomes."
+        )
+
+
+def _steps(recipe: _Described) -> Iterator[list[str]]:
+    for number, step in enumerate(recipe["steps"], 1):
+        opening = (
+            [f"The recipe {recipe['name']} has {count_of(len(recipe['steps']), 'step')}."]
+            if number == 1
+            else []
+        )
+        yield [*opening, f"({number}) {views.capital(_method(step, in_detail=True))}"]
+
+
+def _gene_rules(recipe: _Described) -> Iterator[str]:
+    # Models of format 1 have none of these keys.
+    if recipe.get("include"):
+        yield f"Every panel had to include {name_some(recipe['include'], 30)}."
+    if recipe.get("exclude"):
+        yield f"No panel could include {name_some(recipe['exclude'], 30)}."
+    if recipe.get("beyond"):
+        yield f"Genes were ranked on their residuals from {name_some(recipe['beyond'])}, within each training study."
+
+
+def _rules(recipe: _Described) -> Iterator[str]:
+    yield from _gene_rules(recipe)
     if recipe["genes"]:
         yield f"The panel size was fixed in advance at {recipe['genes']}."
     elif recipe["max_genes"]:
@@ -113,10 +166,9 @@ def _size_in_brief(recipe: _Described) -> str:
     return f"; at most {count_of(recipe['max_genes'], 'gene')}" if recipe["max_genes"] else ""
 
 
-def _method(method: _Described) -> str:
-    summary = next(
-        (one.summary for one in plugins() if (one.kind, one.name) == (method["kind"], method["name"])), ""
-    )
+def _method(method: _Described, *, in_detail: bool = False) -> str:
+    known = next((one for one in plugins() if (one.kind, one.name) == (method["kind"], method["name"])), None)
+    summary = f"{known.summary} {known.details if in_detail else ''}".strip() if known else ""
     options = ", ".join(
         f"{name} = {show_default(value)}"
         for name, value in method["options"].items()
@@ -144,11 +196,28 @@ def _validation(results: Results) -> Iterator[str]:
 def _statistics(results: Results) -> Iterator[str]:
     yield results.outcome.statistics_text
     if len(results.about["samples"]) > 1:
-        yield "Means weight the studies equally."
+        yield "Means weight the studies equally, and have a Wilson interval at the mean's effective number of patients."
     if results.command != "validate":
         yield "The variance of the overall result was doubled, since the folds share training samples."
     if "risk_groups" in results.tables:
         yield "Risk groups were compared by the log-rank test."
+    if "hazard_ratios" in results.tables:
+        yield (
+            "Hazard ratios are from Cox models with Efron's ties, per standard deviation of the risk, and were pooled "
+            "by DerSimonian and Laird's random effects. Proportional hazards were tested by Grambsch and "
+            "Therneau's score test."
+        )
+    if "horizon" in results.tables:
+        yield (
+            f"The probability of an event by {views.horizon_of(results)} uses Breslow's baseline hazard of the "
+            "training "
+            "samples. Its AUC and Brier score weight patients by the inverse probability of censoring."
+        )
+    if "signatures" in results.tables:
+        yield (
+            "Each published signature was scored as its weighted sum of log2 values, unfitted, and compared with the "
+            "panel on the same samples."
+        )
     if "added_value" in results.tables:
         yield (
             "Added value is the paired held-out difference between models of the covariates with and without "

@@ -5,7 +5,8 @@ import warnings
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
+from functools import partial
+from itertools import count, cycle
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,7 @@ from studyweave.results.answer import answer
 from studyweave.results.results import Results
 
 _PIXELS_PER_INCH = 96
-_MOST_DOUBTS_OF_A_KIND = 4
-_OPTION = re.compile(r"`(--[\w -]+)`")
+_OPTION_OR_FILE = re.compile(r"`(--[\w -]+)`|\b(\w+\.(?:tsv|json))\b")
 
 
 @frozen
@@ -59,17 +59,15 @@ def write_report(results: Results, folder: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["around_options"] = _OPTION.split
+    templates.filters["pieces"] = partial(_pieces, {"run.json", *(f"{name}.tsv" for name in results.tables)})
     findings = results["findings"]
     is_note = findings["severity"] == "note"
-    is_repeat = findings.groupby(["severity", "topic"]).cumcount() >= _MOST_DOUBTS_OF_A_KIND
     page = templates.get_template("page.html.jinja").render(
-        title=TITLES[results.command],
+        title=": ".join(filter(None, [TITLES[results.command], results.about.get("title")])),
         about=results.about,
         answer=answer(results),
         headlines=list(_headlines(results)),
-        doubts=findings[~is_note & ~is_repeat].to_dict("records"),
-        more_doubts=findings[~is_note & is_repeat].to_dict("records"),
+        doubts=findings[~is_note].to_dict("records"),
         notes=findings[is_note].to_dict("records"),
         sections={
             heading: _arranged(parts) for heading, parts in made.items() if any(parts) or heading == "Methods"
@@ -79,6 +77,13 @@ def write_report(results: Results, folder: Path) -> None:
         table_numbers=count(1).__next__,
     )
     (folder / "report.html").write_bytes(page.encode("utf-8", "replace"))
+
+
+def _pieces(files: set[str], text: str) -> Iterator[tuple[str, str]]:
+    """A text in runs of words, options and the names of result files."""
+    for kind, piece in zip(cycle(["words", "option", "file"]), _OPTION_OR_FILE.split(text)):
+        if piece:
+            yield "words" if kind == "file" and piece not in files else kind, piece
 
 
 def _make(part: Any, results: Results) -> _Picture | Table | str:

@@ -47,6 +47,11 @@ def make_table(
     return Table(heading, list(columns), shown, note, text_columns, is_folded, optimistic)
 
 
+def of_lead(results: Results, heading: str, columns: dict[str, Any], note: str, **more: Any) -> Table:
+    """A table of the headline test, marked if that is optimistic."""
+    return make_table(heading, columns, note, optimistic=views.lead_is_optimistic(results), **more)
+
+
 def declared_table(declared: ResultTable, results: Results) -> Table:
     """A plugin's table as it is, with the meaning of its columns."""
     rows = views.table_of(results, declared.name)

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from studyweave.comparison.grid import BASELINE
 from studyweave.evaluation.scoring import LIMITS
 from studyweave.report.parts import NothingToDrawError
 from studyweave.results.results import Results
@@ -73,10 +74,22 @@ def ranked_tests(results: Results) -> pd.DataFrame:
 
 
 def ranked_pipelines(results: Results) -> pd.DataFrame:
-    """The pipelines that could be tested, best first, indexed by name, with a `label` that starts with the rank."""
+    """The pipelines that could be tested, best first and each once, with a short `label` that starts with the rank."""
     board = some(table_of(results, "leaderboard").dropna(subset="rank"))
-    labels = [f"{rank}. {name}" for rank, name in zip(board["rank"], board["pipeline"], strict=True)]
-    return board.assign(label=labels).set_index("pipeline")
+    baseline_rank = set(board.loc[board["pipeline"] == BASELINE, "rank"])
+    board, shared = board.drop_duplicates("rank"), shared_parts(results)
+
+    def label(rank: int, name: str) -> str:
+        short = "+".join(part for part in name.split("+") if part not in shared) or name
+        return f"{rank}. {short}{' (baseline)' if rank in baseline_rank else ''}"
+
+    return board.assign(label=list(map(label, board["rank"], board["pipeline"]))).set_index("pipeline")
+
+
+def shared_parts(results: Results) -> list[str]:
+    """What stands in the name of every pipeline of the grid, and so tells none apart."""
+    first, *others = (name.split("+") for name in results.about["pipelines"] if name != BASELINE)
+    return [part for part in first if others and all(part in other for other in others)]
 
 
 def how_tested(results: Results) -> str:
@@ -88,6 +101,22 @@ def how_tested(results: Results) -> str:
     if results["panel"].empty:
         return f"Evaluator: {results.lead_evaluator}. These are the folds' own panels; there is no final one."
     return f"Evaluator: {results.lead_evaluator}; the genes were chosen anew without the tested samples."
+
+
+def time_label(results: Results) -> str:
+    """With the stated unit or, failing that, the heading of the sheets' column, which often has it."""
+    if unit := results.about.get("time_unit"):
+        return f"Time ({unit})"
+    return (
+        f"Time (unit of \N{LEFT DOUBLE QUOTATION MARK}{column}\N{RIGHT DOUBLE QUOTATION MARK})"
+        if (column := results.about["reading"].get("time"))
+        else "Time"
+    )
+
+
+def horizon_of(results: Results) -> str:
+    horizon, unit = results["horizon"]["horizon"].iloc[0], results.about.get("time_unit")
+    return f"{horizon:g} {unit}" if unit else f"time {horizon:g}"
 
 
 def shown_samples(results: Results, count: int) -> str:

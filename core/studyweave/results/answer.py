@@ -7,6 +7,7 @@ import pandas as pd
 from studyweave.errors import count_of, name_some
 from studyweave.evaluation.evaluator import Evaluator
 from studyweave.evaluation.verdicts import AT_CHANCE, TIED
+from studyweave.outcomes import Outcome
 from studyweave.plugin.catalogue import NEED_WORDS
 from studyweave.results.results import Results
 
@@ -36,7 +37,8 @@ def _of_run(results: Results) -> Iterator[str]:
     if planted := results.about.get("planted_markers"):
         yield f"The panel holds {len(set(panel) & set(planted))} of the {len(planted)} planted markers."
     yield from _performance(results)
-    yield f"The model needs {NEED_WORDS[results.about['needs']]} to score new data."
+    reads = "the whole array, to normalize it" if results.about["reads_array"] else "only the panel's genes"
+    yield f"To score new data the model needs {NEED_WORDS[results.about['needs']]}. It reads {reads}."
 
 
 def _of_validate(results: Results) -> Iterator[str]:
@@ -65,15 +67,54 @@ def _performance(results: Results) -> Iterator[str]:
         f"(95% interval {metric.show_interval(row['low'], row['high'])})"
     )
     if row["n_tests"] > 1:
-        text += f", and {metric.show(row['worst'])} in the worst of {row['n_tests']} studies"
+        text += f", and {metric.show(row['worst'])} in the worst of {row['n_tests']} studies ({row['worst_study']})"
     if row["n_skipped"]:
         text += f"; {count_of(row['n_skipped'], 'study', 'studies')} could not be tested"
     yield text + "."
     if n_uncalled := len(results.tables.get("no_calls", ())):
         yield f"That leaves out {count_of(n_uncalled, 'sample')} that got no call."
+    yield from _prognosis(results)
+    if "signature_means" in results.tables:
+        yield from _signatures(results["signature_means"].dropna(subset="difference"), results.outcome)
     added = results.tables.get("added_value")
     if added is not None and len(added := added[added["evaluator"] == evaluator].dropna(subset="gain")):
         yield from _added_value(added, results.outcome.metric(results.outcome.discrimination_metric).words)
+
+
+def _prognosis(results: Results) -> Iterator[str]:
+    ratios = results.tables.get("hazard_ratios", pd.DataFrame())
+    for row in ratios.tail(1).itertuples():
+        if pd.notna(row.hazard_ratio):
+            text = (
+                f"The {'pooled ' if len(ratios) > 1 else ''}hazard ratio per standard deviation of the risk was "
+                f"{row.hazard_ratio:.2f} ({row.low:.2f} to {row.high:.2f})"
+            )
+            adjusted = (
+                f", and {row.adjusted_hazard_ratio:.2f} ({row.adjusted_low:.2f} to "
+                f"{row.adjusted_high:.2f}) adjusted"
+            )
+            yield f"{text}{adjusted if pd.notna(row.adjusted_hazard_ratio) else ''}."
+    if "horizon" in results.tables:
+        means = results["horizon"].groupby("metric")["value"].mean()
+        if "auc" in means:
+            yield (
+                f"For an event by the horizon, the mean AUC was {means['auc']:.2f}, and the Brier score "
+                f"{means['brier']:.3f} against {means['brier_without_genes']:.3f} without genes, where lower is better."
+            )
+
+
+def _signatures(means: pd.DataFrame, outcome: Outcome) -> Iterator[str]:
+    is_better, is_worse = means["difference_low"] > 0, means["difference_high"] < 0
+    verdicts = {
+        "was better than": is_better,
+        "was worse than": is_worse,
+        "could not be told from": ~is_better & ~is_worse,
+    }
+    said = [
+        f"{words} {name_some(means.loc[own, 'signature'])}" for words, own in verdicts.items() if own.any()
+    ]
+    if said:
+        yield f"By {outcome.metric(outcome.discrimination_metric).words}, the panel {'; it '.join(said)}."
 
 
 def _added_value(tests: pd.DataFrame, metric: str) -> Iterator[str]:
@@ -99,7 +140,7 @@ def _of_inspect(results: Results) -> Iterator[str]:
 
 def _of_compare(results: Results) -> Iterator[str]:
     board, metric = results["leaderboard"], results.metric
-    ranked = board.dropna(subset="rank")
+    ranked = board.dropna(subset="rank").drop_duplicates("rank")
     yield f"Compared {count_of(len(board), 'pipeline')} on the same folds of {_data(results)}."
     if ranked.empty:
         yield "None could be tested; the leaderboard gives the reasons."

@@ -1,11 +1,12 @@
 """How well classes were called. The first class is the reference; all others count as disease."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
 from studyweave.data.collection import Array
-from studyweave.stats.intervals import Estimate, count_patients, mean_of, share, with_interval
+from studyweave.stats.intervals import Estimate, count_patients, mean_of, share, wilson_limits, with_interval
 
 
 def class_metrics(
@@ -53,6 +54,28 @@ def area_under_roc(is_case: Array, score: Array, patient: Array | None = None) -
     fewer = min(count_patients(is_case, patient), count_patients(~is_case, patient))
     # The cap, which is the effective size of a useless score, guards against a variance that is small by luck.
     return with_interval(value, influence, patient, len(score), (fewer, 3 * fewer))
+
+
+def specificity_at(
+    is_case: Array, score: Array, sensitivity: float, patient: Array | None = None
+) -> Estimate:
+    """A point of the ROC curve: the best specificity of any threshold that finds this share of the cases.
+
+    The limits join those of the threshold, which is a quantile of the cases, to those of the controls' share.
+    """
+    cases = np.sort(score[is_case])[::-1]
+    if not len(cases) or is_case.all():
+        return Estimate.undefined(len(score))
+
+    def at(found: float) -> Estimate:
+        return share(score < cases[max(ceil(found * len(cases) - 1e-9), 1) - 1], ~is_case, patient)
+
+    own, (fewest, most) = at(sensitivity), wilson_limits(sensitivity, count_patients(is_case, patient))
+    # Where even the lowest case may lie above the true threshold, the cases set no lower limit.
+    lowest = at(most).value if sensitivity ** count_patients(is_case, patient) < 0.025 else 0
+    below = np.hypot(own.value - own.low, own.value - lowest)
+    above = np.hypot(own.high - own.value, at(fewest).value - own.value)
+    return Estimate(own.value, max(own.value - below, 0), min(own.value + above, 1), own.n, own.influence)
 
 
 def _predictive_value(found: Estimate, rejected: Estimate, prevalence: float) -> Estimate:

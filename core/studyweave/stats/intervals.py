@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import erfc, sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -36,6 +37,16 @@ def clustered_variance(influence: Array, patient: Array | None) -> float:
     return float(totals @ totals)
 
 
+def paired_limits(one: Estimate, other: Estimate, patient: Array | None) -> tuple[float, float, float, float]:
+    """The difference of two estimates on the same samples, its limits, and its two-sided p-value."""
+    difference, error = (
+        one.value - other.value,
+        sqrt(clustered_variance(one.influence - other.influence, patient)),
+    )
+    p_value = erfc(abs(difference) / error / sqrt(2)) if error else np.nan
+    return difference, difference - Z * error, difference + Z * error, p_value
+
+
 def with_interval(
     value: float, influence: Array, patient: Array | None, n: int, bounds: tuple[int, float]
 ) -> Estimate:
@@ -64,6 +75,17 @@ def size_of_mean(values: Array, sizes: Array) -> float:
     shrunk = (values * sizes + 1) / (sizes + 2)
     variance = (shrunk * (1 - shrunk) / np.maximum(sizes - 1, sizes / 2)).sum() / len(sizes) ** 2
     return float(max(len(sizes) ** 2 / (1 / sizes).sum(), values.mean() * (1 - values.mean()) / variance))
+
+
+def spread_between_studies(values: Array, z: float) -> float:
+    """The half-width of Student's interval for the mean of the studies' values, at this normal quantile.
+
+    It is 0 for under three studies, which say too little of their spread.
+    """
+    from scipy.special import ndtr, stdtrit
+
+    n = len(values)
+    return float(stdtrit(n - 1, ndtr(z)) * values.std(ddof=1) / sqrt(n)) if n > 2 else 0.0
 
 
 def z_for(n_intervals: int) -> float:

@@ -5,7 +5,7 @@ import numpy as np
 from studyweave.data.collection import Array
 
 # A probability of exactly 0, as a forest can give, would have no finite logarithm to scale.
-_LEAST_PROBABILITY = 1e-12
+LEAST_PROBABILITY = 1e-12
 
 
 def softmax(scores: Array) -> Array:
@@ -32,9 +32,9 @@ def softmax(scores: Array) -> Array:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def temperature_scaled(probabilities: Array, inverse_temperature: float) -> Array:
-    """Temperature scaling (Guo et al. 2017). It never changes which class is likeliest."""
-    return softmax(inverse_temperature * np.log(np.maximum(probabilities, _LEAST_PROBABILITY)))
+def temperature_scaled(probabilities: Array, inverse_temperature: float, offsets: Array | float = 0) -> Array:
+    """Temperature scaling (Guo et al. 2017). Without offsets it never changes which class is likeliest."""
+    return softmax(inverse_temperature * np.log(np.maximum(probabilities, LEAST_PROBABILITY)) + offsets)
 
 
 def class_log_losses(probabilities: Array, truth: Array, unit: Array, inverse_temperatures: Array) -> Array:

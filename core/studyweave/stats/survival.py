@@ -1,5 +1,7 @@
 """How well risks order survival times, and the curves that risks imply."""
 
+from typing import Literal
+
 import numpy as np
 
 from studyweave.data.collection import Array
@@ -25,6 +27,14 @@ def concordance(time: Array, event: Array, risk: Array, patient: Array | None = 
     value = agreeing.sum() / pairs.sum()
     influence = (agreeing - value * pairs) / (pairs.sum() / 2)
     return with_interval(value, influence, patient, n, (count_patients(event, patient), 3 * len(events)))
+
+
+def kaplan_meier(time: Array, event: Array, at: Array, side: Literal["left", "right"] = "right") -> Array:
+    """The share without an event at these times or, from the left, just before them."""
+    times, hazard = baseline_hazard(time, event, np.zeros(len(time)))
+    return np.asarray(
+        np.cumprod([1, *(1 - np.diff(hazard, prepend=0))]).clip(0)[np.searchsorted(times, at, side)]
+    )
 
 
 def baseline_hazard(time: Array, event: Array, risk: Array) -> tuple[Array, Array]:

@@ -20,12 +20,25 @@ MISSING = frozenset(
     f"[{why}]"
     for why in ("not available", "not applicable", "not evaluated", "unknown", "discrepancy", "pending")
 }
+NO_CT = 999  # BioMark's mark for a well that never crossed the threshold
+UNDETERMINED = (
+    "undetermined",
+    "undet",
+    "undet.",
+    "undetected",
+    "not detected",
+    "nd",
+    "n.d.",
+    "no ct",
+    "no cq",
+    "noct",
+    "no amp",
+)
 _WORDS = (
     dict.fromkeys(
         [*MISSING, "none", "unknown", "not reported", "missing", "n.a.", "-", "--", "---", ".", "?"], math.nan
     )
-    | dict.fromkeys(["undetermined", "undet", "undet.", "undetected", "not detected", "nd", "n.d."], math.inf)
-    | dict.fromkeys(["no ct", "no cq", "noct", "no amp", "inf", "+inf", "infinity"], math.inf)
+    | dict.fromkeys([*UNDETERMINED, "inf", "+inf", "infinity"], math.inf)
     | dict.fromkeys(["-inf", "-infinity"], -math.inf)
 )
 _ANY_NUMBER = re.compile(r"[+-]?[.,]?\d(?:[\d.,]|[ ']\d{3})*(?:e[+-]?\d+)?")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from studyweave.errors import count_of, name_some
 from studyweave.tables.names import words
+from studyweave.tables.numbers import NO_CT
 
 _WELL_HEADINGS = words("well wellposition pos position chamberid")
 _NEGATIVE = r"ntc|nrt|nac|no[ _.-]?rt|no[ _.-]?template.*|no reverse transcri.*"
@@ -28,7 +29,6 @@ _NEGATIVE_NAME = re.compile(
     rf"(?i)(.*[ _(-])?({_NEGATIVE})([ _-]?\d+|[ _)].*)?|(h2o|water|blank)[ _-]?\d*"
     r"|(.*[ _(])?(-rt|minus[ _]?rt|rt-)\)?"
 )
-_NEVER = 999
 _LATEST_CLEAN_CT = 35  # a negative control that amplifies later than this is usual
 
 
@@ -59,7 +59,7 @@ def judge_wells(
     if is_ct:
         # An instrument leaves the Ct of a flat curve empty, N/A or 0. In a table made by hand, a gap is unknown.
         is_export = not columns.keys().isdisjoint(_WELL_HEADINGS)
-        is_flat = marked["flat"] | (values == _NEVER) | (is_export & ~(values > 0))
+        is_flat = marked["flat"] | (values == NO_CT) | (is_export & ~(values > 0))
     has_failed = marked["failed"] & ~is_flat & is_ct
     values = np.where(is_flat, np.inf, np.where(has_failed, np.nan, values))
 

@@ -13,7 +13,7 @@ from studyweave.comparison.plan import Plan, Test
 from studyweave.comparison.store import Store
 from studyweave.comparison.tables import pick_and_test, ranking_tables
 from studyweave.data.collection import Tables
-from studyweave.errors import name_some
+from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.evaluation.fold_runs import merge_tables, review_folds
 from studyweave.evaluation.scoring import Scores
 from studyweave.evaluation.verdicts import AT_CHANCE
@@ -26,9 +26,10 @@ from studyweave.workflows.preparation import (
     check_seed_and_jobs,
     prepare,
     versions,
+    with_genes,
 )
 from studyweave.workflows.saving import check_out, save
-from studyweave.workflows.target import Target, describe_target
+from studyweave.workflows.target import GenesGiven, Target, describe_target
 
 _STORE = ".studyweave-cells"
 
@@ -47,9 +48,13 @@ def compare(
     evaluators: Sequence[str] = (),
     options: Mapping[str, object] | None = None,
     nested: bool = True,
-    target: str | Path | Sequence[str] | None = None,
+    rank_by: str | None = None,
+    include: GenesGiven = (),
+    exclude: GenesGiven = (),
+    target: GenesGiven | None = None,
     target_probes: str | Path | None = None,
     target_gene: str | None = None,
+    target_from_labels: bool | None = None,
     seed: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -78,12 +83,19 @@ def compare(
         Values for the methods' options, under keys of the form ``"METHOD.OPTION"``.
     nested : bool
         Also test the act of picking the best pipeline, by picking within each fold's training samples.
+    rank_by : str, optional
+        The metric to rank by, such as ``"auc"``. The default is balanced accuracy, or the C-index.
+    include, exclude : str, path or sequence of str
+        Genes that the panel must have, and must not have: a list, a text with commas, or a file.
     target : path or sequence of str, optional
         Use only these genes, or those that this expression file or list of genes has.
     target_probes : path, optional
         The probe table of `target`.
     target_gene : str, optional
         That table's gene column.
+    target_from_labels : bool, optional
+        Whether the target's genes were chosen with these studies' labels, so that folds must not keep to them.
+        By default it is guessed.
     seed : int
         Fixes every random choice.
     jobs : int, optional
@@ -106,8 +118,15 @@ def compare(
     """
     jobs = check_seed_and_jobs(seed, jobs)
     check_out(out, "compare")
-    prepared = prepare(studies, Target(target, target_probes, target_gene))
+    prepared = prepare(studies, Target(target, target_probes, target_gene, target_from_labels))
     shared, outcome = Choices(options=options or {}, max_genes=max_genes), prepared.outcome
+    shared = with_genes(shared, prepared, include, exclude, beyond_covariates=False)
+    rank_by, rankable = (
+        rank_by and rank_by.lower().replace("-", "_"),
+        [one.name for one in outcome.metrics if one.chance],
+    )
+    if rank_by and rank_by not in rankable:
+        raise StudyweaveError(f"These studies cannot be ranked by {rank_by!r}. {suggest(rank_by, rankable)}")
     cells = Grid(recipes, normalizers, integrators, selectors, predictors, genes).cells(shared, outcome.name)
     # The leaderboard needs an evaluator that simply refits and tests, and that one leads.
     chosen = prepared.evaluators(evaluators, shared.options)
@@ -130,7 +149,7 @@ def compare(
     found = {
         cell.name: prepared.mark_if_optimistic(merge_tables(plan.results(cell, tests))) for cell in workable
     }
-    tables = ranking_tables(cells, found, chosen[0].name, outcome)
+    tables = ranking_tables(cells, found, chosen[0].name, outcome, rank_by)
     board = tables["leaderboard"]
     metric, ranked = board["metric"].iloc[0], set(board.dropna(subset="rank")["pipeline"])
     details: dict[str, Any] = {"pipelines": {cell.name: cell.recipe.describe() for cell in cells}}
@@ -151,7 +170,7 @@ def compare(
 def _review(board: pd.DataFrame, found: dict[str, Tables], findings: Findings) -> None:
     for verdict, names in board[board["rank"].isna()].groupby("verdict", sort=False)["pipeline"]:
         findings.on("pipelines").caution(f"{name_some(names)} {verdict}")
-    for best in board[board["rank"] == 1].itertuples():
+    for best in board[board["rank"] == 1].head(1).itertuples():
         review_folds(found[best.pipeline], findings)
         if best.verdict == AT_CHANCE:
             findings.on("pipelines").serious(

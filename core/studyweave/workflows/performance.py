@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import pandas as pd
+from attrs import frozen
 
 from studyweave.data.collection import Collection, Tables, sample_sheet
 from studyweave.data.result_tables import result_table
@@ -10,8 +11,10 @@ from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.evaluation.covariates import added_value
 from studyweave.evaluation.fold_runs import for_users
 from studyweave.evaluation.scoring import Scores
+from studyweave.evaluation.signatures import check_signatures, compare_signatures
 from studyweave.evaluation.verdicts import review_figures, review_sensitivity, review_sizes
 from studyweave.findings import Findings
+from studyweave.outcomes import Lead
 from studyweave.pipeline.recipe import Rules
 from studyweave.stats.covariates import code_covariate
 from studyweave.workflows.preparation import Prepared
@@ -19,7 +22,38 @@ from studyweave.workflows.preparation import Prepared
 _USUAL_CURVE_COLUMN = "stage"
 
 
-def curve_columns(collection: Collection, asked: Sequence[str]) -> list[str]:
+@frozen(eq=False)
+class Questions:
+    """What `run` and `validate` are asked of the held-out predictions, beyond the usual metrics."""
+
+    curves_by: list[str]
+    at_sensitivity: float | None
+    signatures: pd.DataFrame | None
+
+    @classmethod
+    def of(
+        cls,
+        prepared: Prepared,
+        curves_by: Sequence[str],
+        at_sensitivity: float | None,
+        signatures: pd.DataFrame | None,
+    ) -> "Questions":
+        """Refuse those that these studies cannot answer, before any long work."""
+        if at_sensitivity is not None:
+            prepared.outcome.check_has_disease()
+            if not 0 < at_sensitivity <= 1:
+                raise StudyweaveError(
+                    f"--at-sensitivity is a share above 0 and up to 1, not {at_sensitivity:g}."
+                )
+        if signatures is not None:
+            signatures = signatures.assign(
+                found=signatures["gene"].map(prepared.loaded.genes_named(signatures["gene"]))
+            )
+            check_signatures(signatures, prepared.outcome)
+        return cls(_curve_columns(prepared.collection, curves_by), at_sensitivity, signatures)
+
+
+def _curve_columns(collection: Collection, asked: Sequence[str]) -> list[str]:
     """The sample columns to draw survival curves by: those asked for, else the stage if it is recorded."""
     known = {str(column).casefold(): str(column) for column in sample_sheet(collection).columns}
     if asked and "time" not in collection.variables:
@@ -33,11 +67,12 @@ def curve_columns(collection: Collection, asked: Sequence[str]) -> list[str]:
 
 
 def performance_tables(
-    found: Tables, prepared: Prepared, rules: Rules, curves_by: list[str], *, refitted: bool = True
+    found: Tables, prepared: Prepared, rules: Rules, questions: Questions, *, refitted: bool = True
 ) -> Tables:
     """Metrics and their companions, beside the evaluators' own tables. It adds to the findings."""
     collection, outcome, findings = prepared.collection, prepared.outcome, prepared.findings
-    scores = Scores.of(found, outcome, rules.prevalence, refitted=refitted)
+    sensitivity = questions.at_sensitivity or rules.min_sensitivity
+    scores = Scores.of(found, outcome, rules.prevalence, sensitivity=sensitivity, refitted=refitted)
     no_predictions = result_table("predictions").assign(
         **dict.fromkeys([*outcome.truth(collection), *outcome.call_columns])
     )
@@ -49,8 +84,10 @@ def performance_tables(
     honest = chosen[~chosen["optimistic"]]
     if "combined_score" in honest:
         tables["added_value"] = added_value(honest, outcome)
-    _review_covariates(honest, prepared.loaded.covariates, findings.on("covariates"))
-    _review_units(collection, prepared.loaded.covariates, findings.on("covariates"))
+    covariates = [name for name in prepared.loaded.covariates if name in sample_sheet(collection)]
+    if refitted:
+        _review_covariates(honest, covariates, findings.on("covariates"))
+        _review_units(collection, covariates, findings.on("covariates"))
     if len(honest):
         evaluator = honest["evaluator"].iloc[0]
         review_figures(scores, chosen[chosen["evaluator"] == evaluator], findings)
@@ -60,8 +97,12 @@ def performance_tables(
     if len(chosen):
         lead = _of_first_evaluator(honest if len(honest) else chosen).drop_duplicates(["study", "sample"])
         sheet = sample_sheet(collection).set_index([collection["study"].values, collection["sample"].values])
-        groups = sheet.loc[pd.MultiIndex.from_frame(lead[["study", "sample"]]), curves_by]
-        tables |= outcome.further_tables(chosen, lead, groups)
+        sheet = sheet.loc[pd.MultiIndex.from_frame(lead[["study", "sample"]])]
+        tested = Lead(lead, sheet[questions.curves_by], sheet[covariates], rules.horizon)
+        tables |= outcome.further_tables(chosen, tested, findings)
+        if questions.signatures is not None:
+            every_gene = prepared.loaded.collection.assign_attrs(collection.attrs)
+            tables |= compare_signatures(questions.signatures, lead, every_gene, findings)
     return tables
 
 

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -20,21 +21,25 @@ from studyweave.errors import StudyweaveError, name_some
 from studyweave.evaluation.evaluator import Evaluator
 from studyweave.findings import Findings, Severity
 from studyweave.loading.collection_file.load import load_collection
+from studyweave.loading.genes.gene_sets import genes_given
+from studyweave.loading.genes.spelling import JOINER
 from studyweave.loading.merging.ann_data import studies_by_usual_columns
 from studyweave.loading.merging.build import check_collection
 from studyweave.loading.merging.studies import LoadedStudies
+from studyweave.loading.spec import OUTCOME_KEYS
 from studyweave.outcomes import Outcome
 from studyweave.pipeline.folds import held_out_studies, training_rows
 from studyweave.pipeline.model import Model
-from studyweave.pipeline.recipe import Recipe, check_outcome, set_options
+from studyweave.pipeline.recipe import Choices, Recipe, check_outcome, set_options
 from studyweave.plugin.registry import registry
 from studyweave.results.results import Command, Results
-from studyweave.workflows.target import Target, may_reflect_labels
+from studyweave.workflows.target import GenesGiven, Target, may_reflect_labels
 
 Studies: TypeAlias = "str | Path | LoadedStudies | Collection | Sequence[Any] | Mapping[str, Any]"
 
 DEFAULT_EVALUATOR = "leave-one-study-out"
 ONE_STUDY_EVALUATOR = "cross-validation"
+_READING_RULES = ("collapse", "shared_probes", "hgnc", "time")
 _LIBRARIES = ("numpy", "pandas", "xarray", "scipy", "scikit-learn", "numba", "lifelines")
 
 
@@ -44,6 +49,7 @@ class Prepared:
     collection: Collection  # with the target's genes
     tables: Tables  # of the checks
     findings: Findings
+    target: Target | None = None  # if one was given
 
     @property
     def outcome(self) -> Outcome:
@@ -77,12 +83,23 @@ class Prepared:
 
     def for_folds(self, recipe: Recipe, seed: int, jobs: int) -> Collection:
         """The studies to validate on: with the target's genes, unless those would carry labels into the folds."""
-        if not may_reflect_labels(self.collection, self.loaded.collection, recipe, seed, jobs):
+        is_from_labels = False if self.target is None else self.target.is_from_labels
+        if is_from_labels is None and may_reflect_labels(
+            self.collection, self.loaded.collection, recipe, seed, jobs
+        ):
+            self.findings.on("validation").caution(
+                "The target lists few genes, among them many of those that these studies rank best, so it may "
+                "have been "
+                "chosen with their labels. Validating on it would be optimistic, so the folds chose from all "
+                "genes. If it "
+                "was chosen without them, say so with --target-independent."
+            )
+        elif is_from_labels:
+            self.findings.on("validation").note(
+                "The target was chosen with these labels, so the folds chose from all genes."
+            )
+        else:
             return self.collection
-        self.findings.on("validation").caution(
-            "The target lists few genes, among them many of those that these studies rank best, so it may have been "
-            "chosen with their labels. Validating on it would be optimistic, so the folds chose from all genes."
-        )
         return self.loaded.collection
 
     def results(self, command: Command, tables: Tables, details: dict[str, Any], **more: Any) -> Results:
@@ -96,7 +113,9 @@ class Prepared:
             "has_reference": self.outcome.has_reference,
             "simulated": bool(self.collection.attrs.get("simulated")),
             "same_samples": self.loaded.same_samples,
+            "title": self.loaded.title or name_some(study_rows(self.collection), 3),
             "time_unit": self.loaded.time_unit,
+            "reading": {key: own for key, own in self.loaded.conventions.items() if key in _READING_RULES},
             "samples": {name: rows.stop - rows.start for name, rows in study_rows(self.collection).items()},
             **details,
             "inputs": dict(self.loaded.inputs),
@@ -121,11 +140,13 @@ def prepare(
     need_outcome: bool = True,
     checks: bool = True,
     model: Model | None = None,
+    inherit_outcome: bool = True,
     guess_scales: bool = False,
 ) -> Prepared:
     """Open the studies, check them and join shared patients, and keep to the target's genes.
 
-    Files are read as the training studies of `model` were, if one is given.
+    Files are read as the training studies of `model` were, if one is given. With `inherit_outcome`, that also
+    supplies the outcome's columns to a collection file that names none.
     """
     if isinstance(studies, xr.Dataset):
         reflects_outcomes = studies.attrs.get("settings", {}).get("reflects_outcomes", False)
@@ -134,6 +155,8 @@ def prepare(
         loaded = studies
     elif isinstance(studies, str | PathLike):
         conventions, genes = (model.conventions, model.genes) if model else (None, ())
+        if conventions and not inherit_outcome:
+            conventions = {key: own for key, own in conventions.items() if key not in OUTCOME_KEYS}
         loaded = load_collection(
             Path(studies),
             need_outcome=need_outcome,
@@ -157,7 +180,47 @@ def prepare(
     if len(controls := (genes := gene_names(loaded.collection))[are_controls(genes)]):
         findings.on("reading").note(f"Control rows are no candidates for a panel: {name_some(controls, 4)}.")
     collection = target.restrict(loaded, findings.on("reading")) if target else loaded.collection
-    return Prepared(loaded, collection, tables, findings)
+    return Prepared(
+        loaded, collection, tables, findings, target if target and target.given is not None else None
+    )
+
+
+def with_genes(
+    choices: Choices, prepared: Prepared, include: GenesGiven, exclude: GenesGiven, beyond_covariates: bool
+) -> Choices:
+    """The choices with the genes to include and exclude, under the collection's names, and the covariates to add to."""
+    loaded, findings = prepared.loaded, prepared.findings.on("panel")
+    if beyond_covariates and not loaded.covariates:
+        raise StudyweaveError(
+            '--beyond-covariates needs some in the collection file, as in covariates = ["stage"].'
+        )
+    wanted, barred = genes_given(include), genes_given(exclude)
+    found, genes = (
+        loaded.genes_named([*wanted, *barred]) if wanted or barred else {},
+        gene_names(loaded.collection),
+    )
+    if unknown := [name for name in wanted if name not in found]:
+        nearest = get_close_matches(unknown[0].upper(), genes, 3)
+        hint = f" Did you mean {' or '.join(nearest)}?" if nearest else ""
+        raise StudyweaveError(f"No study has {name_some(unknown)}, so it cannot be included.{hint}")
+    if unknown := [name for name in barred if name not in found]:
+        findings.caution(f"No study has {name_some(unknown)}, so there was nothing to exclude.")
+    if wanted:
+        findings.note(
+            "The included genes are in every fold's panel. If these studies suggested them, the figures flatter."
+        )
+    excluded = {found.get(name, name) for name in barred}
+    # A probe that measures an excluded gene among others is barred too.
+    excluded = (
+        {gene for gene in genes if not excluded.isdisjoint([gene, *gene.split(JOINER)])} if barred else set()
+    )
+    included = list(dict.fromkeys(found[name] for name in wanted))
+    return evolve(
+        choices,
+        include=included,
+        exclude=sorted(excluded),
+        beyond=loaded.covariates if beyond_covariates else (),
+    )
 
 
 def versions() -> dict[str, str]:

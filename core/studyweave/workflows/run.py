@@ -11,21 +11,21 @@ from studyweave.data.collection import Collection, Tables, evenly, study_rows, t
 from studyweave.data.result_tables import result_table
 from studyweave.diagnostics.overview import before_and_after, panel_expression
 from studyweave.diagnostics.training_summary import describe_training
-from studyweave.errors import NoPanelError, UnsuitableDataError
+from studyweave.errors import NoPanelError, StudyweaveError, UnsuitableDataError, name_some
 from studyweave.evaluation.experiment import Experiment
 from studyweave.evaluation.fold_runs import merge_tables, review_folds, run_fold
 from studyweave.evaluation.stability import effects_by_study, selection_frequency
-from studyweave.loading.genes.gene_sets import read_gene_sets
+from studyweave.loading.genes.gene_sets import read_gene_sets, read_signatures
 from studyweave.pipeline.folds import all_studies
 from studyweave.pipeline.recipe import Choices, build_recipe, check_options_used, describe_method
 from studyweave.pipeline.train import Trained
 from studyweave.pipeline.workspace import Workspace
 from studyweave.progress import track
 from studyweave.results.results import Results
-from studyweave.workflows.performance import curve_columns, performance_tables
-from studyweave.workflows.preparation import Prepared, Studies, check_seed_and_jobs, prepare
+from studyweave.workflows.performance import Questions, performance_tables
+from studyweave.workflows.preparation import Prepared, Studies, check_seed_and_jobs, prepare, with_genes
 from studyweave.workflows.saving import check_out, save
-from studyweave.workflows.target import Target, describe_target
+from studyweave.workflows.target import GenesGiven, Target, describe_target
 
 _MOST_SAMPLES_DRAWN = 1000
 
@@ -45,9 +45,16 @@ def run(
     max_genes: int | None = None,
     min_sensitivity: float | None = None,
     prevalence: float | None = None,
-    target: str | Path | Sequence[str] | None = None,
+    horizon: float | None = None,
+    include: GenesGiven = (),
+    exclude: GenesGiven = (),
+    beyond_covariates: bool = False,
+    at_sensitivity: float | None = None,
+    signatures: str | Path | None = None,
+    target: GenesGiven | None = None,
     target_probes: str | Path | None = None,
     target_gene: str | None = None,
+    target_from_labels: bool | None = None,
     curves_by: Sequence[str] = (),
     gene_sets: str | Path | None = None,
     seed: int = 0,
@@ -79,12 +86,25 @@ def run(
         Lower the threshold, within training, until it reaches this sensitivity.
     prevalence : float, optional
         State probabilities and predictive values for this share of disease.
+    horizon : float, optional
+        For survival, give each patient's probability of the event by this time, in the studies' unit.
+    include, exclude : str, path or sequence of str
+        Genes that the panel must have, and must not have: a list, a text with commas, or a file.
+    beyond_covariates : bool
+        Choose the genes that add to the collection's `covariates`, and not those that restate them.
+    at_sensitivity : float, optional
+        Also give the specificity at this sensitivity on each study's ROC curve. It is `min_sensitivity` by default.
+    signatures : path, optional
+        Published signatures to score beside the panel: a GMT file, or a table of `signature`, `gene` and `weight`.
     target : path or sequence of str, optional
         Use only these genes, or those that this expression file or list of genes has.
     target_probes : path, optional
         The probe table of `target`.
     target_gene : str, optional
         That table's gene column.
+    target_from_labels : bool, optional
+        Whether the target's genes were chosen with these studies' labels, so that folds must not keep to them.
+        By default it is guessed.
     curves_by : sequence of str
         Sample columns to draw survival curves by. The default is `stage`.
     gene_sets : path, optional
@@ -110,16 +130,19 @@ def run(
     jobs = check_seed_and_jobs(seed, jobs)
     check_out(out, "run")
     steps = normalizers, integrator, selector, predictor
-    rules = genes, max_genes, min_sensitivity, prevalence
-    choices = Choices(recipe, *steps, options or {}, *rules)
+    choices = Choices(
+        recipe, *steps, options or {}, genes, max_genes, min_sensitivity, prevalence, horizon=horizon
+    )
     build_recipe(choices, "classes", check=False)  # a misspelt name should not wait for the files
     sets = None if gene_sets is None else read_gene_sets(gene_sets)
-    prepared = prepare(studies, Target(target, target_probes, target_gene))
+    published = None if signatures is None else read_signatures(signatures)
+    prepared = prepare(studies, Target(target, target_probes, target_gene, target_from_labels))
+    choices = with_genes(choices, prepared, include, exclude, beyond_covariates)
     collection, findings = prepared.collection, prepared.findings
     built = build_recipe(choices, prepared.outcome.name)
     tests = prepared.evaluators(evaluators, choices.options)
     check_options_used(choices.options, [*built.steps, *tests])
-    columns = curve_columns(collection, curves_by)
+    questions = Questions.of(prepared, curves_by, at_sensitivity, published)
     findings.on("method").caution(*(step.caution for step in built.steps if step.caution))
 
     # The final fit comes first, so that a recipe that cannot work fails before the long validation.
@@ -145,9 +168,9 @@ def run(
     tables = (
         {"panel": result_table("genes")} if trained is None else _panel_tables(trained, collection, found)
     )
-    tables |= performance_tables(found, prepared, built.rules, columns)
+    tables |= performance_tables(found, prepared, built.rules, questions)
     if trained is not None:
-        details["n_candidates"] = len(trained.model.genes)
+        details |= {"n_candidates": len(trained.model.genes), "reads_array": trained.model.reads_array}
         if sets is not None:
             sets["gene"] = sets["gene"].map(prepared.loaded.genes_named(sets["gene"]))
             sets = sets.drop_duplicates()
@@ -164,6 +187,11 @@ def fit_final_model(experiment: Experiment, prepared: Prepared) -> Trained:
     collection, findings = prepared.collection, prepared.findings
     trained = experiment.train(all_studies(collection))
     findings.made.extend(experiment.findings.made)
+    if lacking := [gene for gene in experiment.recipe.rules.include if gene not in trained.model.panel]:
+        raise StudyweaveError(
+            f"{name_some(lacking)} cannot be included. It is a control, is not in the target, was dropped by a "
+            "filter, or is missing from a study while this recipe needs its genes in all."
+        )
     for study, listed in zip(study_rows(collection), collection["measured"].values, strict=True):
         try:
             findings.on("panel").note(*trained.model.check_genes(collection.indexes["gene"][listed], study))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 from attrs import frozen
 
@@ -16,6 +17,8 @@ from studyweave.pipeline.folds import all_studies
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.workspace import Workspace
 
+GenesGiven: TypeAlias = str | Path | Sequence[str]
+
 # A list this short that holds this much of the studies' own best genes is no platform's catalogue.
 _MOST_GENES_OF_A_SHORTLIST = 1000
 _MOST_SHARE_OF_A_SHORTLIST = 0.25
@@ -25,9 +28,12 @@ _TELLING_SHARE_OF_THE_BEST = 0.5
 
 @frozen
 class Target:
-    given: str | Path | Sequence[str] | None  # an expression file, a file that lists genes, or the genes
+    given: GenesGiven | None  # an expression file, a file that lists genes, or the genes
     probes: str | Path | None
     gene: str | None
+    is_from_labels: bool | None = (
+        None  # its genes were chosen with these studies' labels; None leaves that to a guess
+    )
 
     def restrict(self, loaded: LoadedStudies, findings: Findings) -> Collection:
         """Keep only the genes that the target lists. A file's values, and so its scale, do not matter."""
@@ -57,10 +63,10 @@ class Target:
                 f"{name_some(genes[:3])}. If its rows are probes, give a probe table with --target-probes."
             )
         findings.note(f"Only the {kept.sum():,} of {len(genes):,} genes that {name} also measures are used.")
-        return loaded.collection.isel(gene=kept)
+        return loaded.collection.isel(gene=kept).assign_attrs(is_for_target=True)
 
 
-def describe_target(given: str | Path | Sequence[str] | None) -> str | None:
+def describe_target(given: GenesGiven | None) -> str | None:
     """For run.json and the methods text."""
     if given is None or isinstance(given, str | Path):
         return None if given is None else str(given)

@@ -1,6 +1,6 @@
 """Score a saved model, unchanged, on later labelled studies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from studyweave.evaluation.experiment import with_truth
 from studyweave.evaluation.fold_runs import with_first_column
 from studyweave.evaluation.stability import effects_by_study
 from studyweave.findings import VERDICT, Findings
+from studyweave.loading.genes.gene_sets import read_signatures
 from studyweave.outcomes import Outcome
 from studyweave.pipeline.folds import Fold
 from studyweave.pipeline.model import Model
@@ -24,9 +25,9 @@ from studyweave.pipeline.model_file import load_model
 from studyweave.pipeline.recipe import Rules
 from studyweave.plugin.options import configure
 from studyweave.results.results import Results
-from studyweave.workflows.performance import curve_columns, performance_tables
+from studyweave.workflows.performance import Questions, performance_tables
 from studyweave.workflows.predict import call_study
-from studyweave.workflows.preparation import Studies, prepare
+from studyweave.workflows.preparation import Prepared, Studies, prepare
 from studyweave.workflows.saving import check_out, save
 
 
@@ -41,6 +42,8 @@ def validate(
     out: str | Path | None = None,
     *,
     prevalence: float | None = None,
+    at_sensitivity: float | None = None,
+    signatures: str | Path | None = None,
     curves_by: Sequence[str] = (),
 ) -> Results:
     """Test a saved model, unchanged, on later labelled studies.
@@ -55,6 +58,10 @@ def validate(
         The folder for the results. Without it nothing is written.
     prevalence : float, optional
         State probabilities and predictive values for this share of disease.
+    at_sensitivity : float, optional
+        Also give the specificity at this sensitivity on each study's ROC curve. By default it is the model's minimum.
+    signatures : path, optional
+        Published signatures to score beside the panel: a GMT file, or a table of `signature`, `gene` and `weight`.
     curves_by : sequence of str
         Sample columns to draw survival curves by. The default is `stage`.
 
@@ -80,18 +87,13 @@ def validate(
         model.outcome.check_has_disease()
         configure(Rules, {"prevalence": prevalence}, "validate")
         model = evolve(model, decision=evolve(model.decision, prevalence=prevalence))
+    published = None if signatures is None else read_signatures(signatures)
     prepared = prepare(studies, checks=False, model=model)
-    collection, findings = _with_model_classes(prepared.collection, model), prepared.findings
-    prepared = evolve(prepared, collection=collection, loaded=evolve(prepared.loaded, covariates=()))
-    is_inferred, parts = prepared.loaded.studies.set_index("study")["scale_inferred"], []
-    for listed, (study, rows) in zip(
-        collection["measured"].values, study_rows(collection).items(), strict=True
-    ):
-        ids, scales = collection["sample"].values[rows], collection["scale"].values[rows]
-        values = pd.DataFrame(matrix(collection)[rows][:, listed], ids, gene_names(collection)[listed])
-        calls, new = call_study(
-            model, values, scales, f"Study {study!r}", is_inferred[study], findings.on("method")
-        )
+    collection, findings = with_model_classes(prepared.collection, model), prepared.findings
+    prepared = evolve(prepared, collection=collection)
+    questions = Questions.of(prepared, curves_by, at_sensitivity, published)
+    parts = []
+    for rows, calls, new in call_studies(model, prepared):
         fold = Fold(np.arange(0), np.arange(rows.start, rows.stop), "model")
         tested = with_truth(calls, collection, fold, len(model.panel))
         parts.append(tested.assign(optimistic=seen_in_training(model, new)))
@@ -99,8 +101,8 @@ def validate(
     called, no_calls = _split_by_call(unseen, model.outcome, findings.on("samples"))
     found = with_first_column({"predictions": called}, "evaluator", _External.name)
     aim = (model.about.get("recipe") or {}).get("min_sensitivity")
-    rules = Rules(min_sensitivity=aim, prevalence=model.decision.prevalence)
-    tables = performance_tables(found, prepared, rules, curve_columns(collection, curves_by), refitted=False)
+    rules = Rules(min_sensitivity=aim, prevalence=model.decision.prevalence, horizon=model.decision.horizon)
+    tables = performance_tables(found, prepared, rules, questions, refitted=False)
     if len(no_calls):
         tables["no_calls"] = no_calls
     tables |= {"panel": pd.DataFrame({"gene": model.panel}), "studies": prepared.loaded.studies}
@@ -108,18 +110,35 @@ def validate(
     tables |= {"classes": stratum_counts(collection), "effects": effects_by_study(panel)}
     details = {"recipe": model.about.get("recipe"), "trained_on": model.about.get("studies", [])}
     details |= {"needs": model.needs, "prevalence": model.decision.prevalence}
+    details["recalibration"] = model.about.get("recalibration")
     return save(prepared.results("validate", tables, details, methods=(_External(),)), out)
+
+
+def call_studies(model: Model, prepared: Prepared) -> Iterator[tuple[slice, pd.DataFrame, Collection]]:
+    """Each study's rows, its calls, and its samples on the model's genes."""
+    collection, findings = prepared.collection, prepared.findings.on("method")
+    is_inferred = prepared.loaded.studies.set_index("study")["scale_inferred"]
+    for listed, (study, rows) in zip(
+        collection["measured"].values, study_rows(collection).items(), strict=True
+    ):
+        ids, scales = collection["sample"].values[rows], collection["scale"].values[rows]
+        values = pd.DataFrame(matrix(collection)[rows][:, listed], ids, gene_names(collection)[listed])
+        yield rows, *call_study(model, values, scales, f"Study {study!r}", is_inferred[study], findings)
 
 
 def _unseen(tested: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     """Without the patients that the model was trained on, unless there are no others."""
     was_seen = tested["patient"].isin(tested.loc[tested["optimistic"], "patient"])
     if was_seen.all():
-        findings.serious("All the patients were in the model's training data, so the figures are optimistic.")
+        findings.serious(
+            "All the patients were in the model's training data or recalibrated it, so the figures are optimistic."
+        )
         return tested.assign(optimistic=True)
     if was_seen.any():
         counts = _by_study(tested[was_seen])
-        findings.serious(f"The figures leave out samples that were in the model's training data: {counts}.")
+        findings.serious(
+            f"The figures leave out samples that were in the model's training data or recalibrated it: {counts}."
+        )
     return tested[~was_seen]
 
 
@@ -149,7 +168,7 @@ def _split_by_call(
     return tested[~is_blank], no_calls
 
 
-def _with_model_classes(collection: Collection, model: Model) -> Collection:
+def with_model_classes(collection: Collection, model: Model) -> Collection:
     outcome = Outcome.of(collection)
     if outcome.name != model.outcome.name:
         raise StudyweaveError(

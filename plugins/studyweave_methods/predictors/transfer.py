@@ -8,6 +8,8 @@ from attrs import frozen
 from studyweave import api
 from studyweave_methods.kernels.columns import column_medians
 from studyweave_methods.kernels.linear import gap_patterns, weighted_sums
+from studyweave_methods.kernels.transfer import format_1
+from studyweave_methods.kernels.transfer.cohort import adapt_to_cohort, discriminant_axes
 from studyweave_methods.kernels.transfer.constants import CONSTANTS
 from studyweave_methods.kernels.transfer.discriminant import (
     discriminant_weights,
@@ -38,7 +40,8 @@ class TransferDiscriminant(api.Predictor):
         panel, platform_variance = known.columns(training), known.platform_variance
         effects, level = known.pooled.effects[:, panel], known.baselines.level[panel]
         variance = known.pooled.variance[panel] + platform_variance
-        covariance = noise_covariance(known.scatter(training).covariance(), variance, platform_variance)
+        scatter = known.scatter(training)
+        covariance = noise_covariance(scatter.covariance(), variance, platform_variance)
         if not self.anchored:
             covariance += unanchored_covariance(level, platform_variance)
         return api.make_state(
@@ -46,6 +49,9 @@ class TransferDiscriminant(api.Predictor):
             effects=(("class", "gene"), effects),
             covariance=(("gene", "other_gene"), covariance),
             tail_start=separation(effects, covariance, not self.anchored),
+            within=(("class", "gene", "other_gene"), scatter.covariance_by_class()),
+            cohort_offset=CONSTANTS.cohort_offset,
+            cohort_spread=CONSTANTS.cohort_spread,
             # Model files store the clip limit under this name.
             reach=("gene", CONSTANTS.clip_limit * np.sqrt(variance + np.square(effects).mean(axis=0))),
         )
@@ -57,20 +63,40 @@ class TransferDiscriminant(api.Predictor):
         return part / whole if whole else 1.0
 
     def apply(self, state: api.State, new: api.Collection) -> api.Array:
-        return api.softmax(self._log_odds(state, self._departures(state, new)))
+        clip_limit = state["reach"].values
+        return api.softmax(
+            self._log_odds(state, np.clip(self._departures(state, new), -clip_limit, clip_limit))
+        )
+
+    def apply_to_cohort(self, state: api.State, new: api.Collection) -> api.Array | None:
+        departures = self._departures(state, new)
+        if "within" not in state or (~np.isnan(departures).all(axis=1)).sum() < 2:
+            return None
+        listed = ~np.isnan(departures).all(axis=0)
+        state = state.isel(gene=listed, other_gene=listed)
+        axes = discriminant_axes(*(state[name].values for name in ("effects", "covariance", "within")))
+        if not len(axes.weights):
+            return None
+        adapt = adapt_to_cohort if "cohort_spread" in state else format_1.adapt_to_cohort
+        return api.softmax(self._log_odds(state, adapt(departures[:, listed], state, axes)))
 
     def _departures(self, state: api.State, new: api.Collection) -> api.Array:
-        departures: api.Array = api.matrix(new) - state["level"].values
-        return np.clip(departures, -state["reach"].values, state["reach"].values)
+        return np.asarray(api.matrix(new) - state["level"].values)
+
+    def _linear_terms(self, state: api.State, genes: api.Array) -> tuple[api.Array, api.Array]:
+        """Each class's weights and constant for a sample that has the genes in this mask."""
+        effects, covariance = (
+            state["effects"].values[:, genes],
+            state["covariance"].values[np.ix_(genes, genes)],
+        )
+        weights = discriminant_weights(effects, covariance, not self.anchored)
+        return weights, -(weights * effects).sum(axis=1) / 2
 
     def _log_odds(self, state: api.State, departures: api.Array) -> api.Array:
-        effects, covariance = state["effects"].values, state["covariance"].values
-        log_odds = np.zeros((len(departures), len(effects)))
+        log_odds = np.zeros((len(departures), state.sizes["class"]))
         for rows, genes in gap_patterns(departures):
-            own = effects[:, genes]
-            weights = discriminant_weights(own, covariance[np.ix_(genes, genes)], not self.anchored)
-            log_odds[rows] = weighted_sums(departures[np.ix_(rows, genes)], weights)
-            log_odds[rows] -= (weights * own).sum(axis=1) / 2
+            weights, constants = self._linear_terms(state, genes)
+            log_odds[rows] = weighted_sums(departures[np.ix_(rows, genes)], weights) + constants
         # Models of file format 1 have no `tail_start`, and normal tails.
         return heavy_tailed(log_odds, float(state["tail_start"])) if state.get("tail_start") else log_odds
 
@@ -88,9 +114,15 @@ class ContrastDiscriminant(TransferDiscriminant):
     min_genes = 2
     anchored = False
 
+    def as_assay(self, state: api.State) -> api.Assay:
+        n_classes, n_genes = state["effects"].shape
+        plates = ~np.eye(n_genes + 1, n_genes, -1, bool)
+        weights, constants = np.zeros((len(plates), n_classes, n_genes)), np.zeros((len(plates), n_classes))
+        for plate, genes in enumerate(plates):
+            weights[plate][:, genes], constants[plate] = self._linear_terms(state, genes)
+        tail_start = float(state.get("tail_start", 0))
+        return api.Assay(state["level"].values, state["reach"].values, weights, constants, tail_start)
+
     def _departures(self, state: api.State, new: api.Collection) -> api.Array:
-        departures, clip_limit = api.matrix(new) - state["level"].values, state["reach"].values
-        capped: api.Array = np.clip(
-            departures - column_medians(departures.T)[:, None], -clip_limit, clip_limit
-        )
-        return capped
+        departures = super()._departures(state, new)
+        return np.asarray(departures - column_medians(departures.T)[:, None])

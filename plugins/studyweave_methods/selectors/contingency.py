@@ -89,6 +89,7 @@ class ChiSquare(_TableTest):
     """
 
     name = "chi-square"
+    score_meaning = "Pearson's chi-square of a gene's rank groups against the classes"
 
     fisher_if_sparse: bool = api.option(True, "Change to Fisher's exact test if expected counts are under 5")
 
@@ -112,6 +113,7 @@ class Fisher(_TableTest):
     """
 
     name = "fisher"
+    score_meaning = "minus the log10 of Fisher's p-value"
 
     def uses_fisher(self, tables: api.Array, context: api.Context) -> bool:
         return True

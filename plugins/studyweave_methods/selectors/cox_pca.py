@@ -32,6 +32,7 @@ class CoxPca(api.Selector):
     """
 
     name = "cox-pca"
+    score_meaning = "the sum of a gene's squared loadings on the leading components"
     outcomes = ("survival",)
     accepts_gaps = True
     tests_on = "patients"

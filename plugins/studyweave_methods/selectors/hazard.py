@@ -23,6 +23,9 @@ class TransferHazard(WeighingSelector):
     """
 
     name = "transfer-hazard"
+    score_meaning = (
+        "a gene's pooled Cox statistic, mixed with how closely it follows the broad risk signature"
+    )
     outcomes = ("survival",)
 
     signature: int = api.option(

@@ -35,6 +35,7 @@ class ForestShaving(api.Selector):
     """
 
     name = "gsrf"
+    score_meaning = "the number of shaving steps that a gene survived"
     tables = (_PATH,)
 
     trees: int = api.option(10_000, "Trees in each step's forest", ge(1))
@@ -64,6 +65,7 @@ class DiscriminantShaving(api.Selector):
     """
 
     name = "gsfld"
+    score_meaning = "the number of shaving steps that a gene survived"
     tables = (_PATH,)
 
     shrinkage: float | None = api.option(None, "As the predictor fld's; automatic if unset", ge(0), le(1))

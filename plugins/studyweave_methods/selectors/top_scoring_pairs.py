@@ -21,6 +21,7 @@ class TopScoringPairs(api.Selector):
     """
 
     name = "top-scoring-pairs"
+    score_meaning = "the difference between the classes in how often a gene exceeds its partner"
 
     candidates: int = api.option(
         200, "Pairs are sought among this many genes, those whose rank shifts most", ge(2)

@@ -32,6 +32,10 @@ class Transfer(WeighingSelector):
     """
 
     name = "transfer"
+    score_meaning = (
+        "a gene's variance between the classes over its expected noise in a new study. The ranks "
+        "also allow for what the genes above it already show"
+    )
     anchored: ClassVar[bool] = True  # the whole array is there to normalize a new sample
 
     shortlist: int = api.option(
@@ -54,11 +58,15 @@ class Transfer(WeighingSelector):
         best = _best_of_each_pair(
             effects / np.sqrt(variance), max(self.shortlist, 2 * (context.panel_size or 0))
         )
+        included = training.indexes["gene"].get_indexer(context.included)
+        best = np.concatenate([included, best[~np.isin(best, included)]])
         within = known.scatter(training.isel(gene=best)).covariance()
         covariance = noise_covariance(within, variance[best], known.platform_variance)
         if not self.anchored:
-            covariance += unanchored_covariance(known.baselines.level[offered[best]], known.platform_variance)
-        steps, gains = forward_selection(effects[:, best], covariance)
+            # Marked down as the effects are, or a gene that is only rarer would pass for a steady reference.
+            shared = unanchored_covariance(known.baselines.level[offered[best]], known.platform_variance)
+            covariance += shared * np.sqrt(np.outer(coverage_weight[best], coverage_weight[best]))
+        steps, gains = forward_selection(effects[:, best], covariance, len(included))
         order = np.argsort(-score, kind="stable")
         order = np.concatenate([best[steps], order[~np.isin(order, best)]])
 

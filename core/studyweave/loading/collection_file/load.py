@@ -105,8 +105,18 @@ def load_collection(
         spec, rules, gene_names(loaded.collection), time_unit
     )
     return evolve(
-        loaded, conventions=rules_for_new_files, time_unit=time_unit, same_samples=spec.same_samples
+        loaded,
+        conventions=rules_for_new_files,
+        time_unit=time_unit,
+        same_samples=spec.same_samples,
+        title=spec.title or _title_of(path),
     )
+
+
+def _title_of(path: Path) -> str:
+    """The file's folder and, unless that is the usual one, its name."""
+    folder = path.absolute().parent.name
+    return folder if path.stem == "studies" else f"{folder}/{path.stem}".lstrip("/")
 
 
 def _gene_rules(spec: CollectionSpec, files: Files, inherited: GeneRules) -> GeneRules:

@@ -1,18 +1,29 @@
 """Files that list genes."""
 
+import os
 import re
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from studyweave.data.result_tables import result_table
-from studyweave.errors import StudyweaveError
+from studyweave.errors import StudyweaveError, name_some
+from studyweave.loading.files import read_file, table_of
 from studyweave.tables.delimited import clean_cell, read_rows
-from studyweave.tables.names import ID_HEADINGS, plain
+from studyweave.tables.names import ID_HEADINGS, SYMBOL_HEADINGS, file_stem, first_of, plain, words
+from studyweave.tables.numbers import find_style, parse_number
 from studyweave.tables.opening import open_lines
 
 _LINES_TO_TELL_A_LIST = 50
+_SIGNATURE_HEADINGS = (
+    words("signature signaturename geneset set name"),
+    (*SYMBOL_HEADINGS, "geneid"),
+    words("weight weights coefficient coef beta sign direction"),
+)
+_SIGNS = {"up": "1", "+": "1", "down": "-1", "dn": "-1", "-": "-1"}
 
 
 def read_gene_list(path: Path) -> list[str] | None:
@@ -41,3 +52,73 @@ def read_gene_sets(path: str | Path) -> pd.DataFrame:
     if not pairs:
         raise StudyweaveError(f"{path} holds no gene sets. A GMT line has a name, a description and genes.")
     return result_table("gene_sets", pairs)
+
+
+def genes_given(given: str | Path | Sequence[str]) -> list[str]:
+    """The genes of a list, of a text with commas between them, or of the file that it names."""
+    if not isinstance(given, str | Path):
+        return list(map(str, given))
+    path = Path(given)
+    # Unlike Path.is_file, this takes a list of genes that is too long for a file's name.
+    is_file = os.path.isfile(path)  # noqa: PTH113
+    if is_file or isinstance(given, Path) or path.suffix.lower() in (".txt", ".tsv", ".csv", ".xlsx"):
+        if (listed := read_gene_list(path)) is not None:
+            return listed
+        with open_lines(path, "replace") as lines:
+            first = [line for line in lines.peek(_LINES_TO_TELL_A_LIST) if line.strip()]
+        if len(first) != 1 or "\0" in first[0]:
+            table = table_of(read_file(path, "probes"), "probes").reset_index(allow_duplicates=True)
+            return list(filter(None, table.iloc[:, first_of(list(table.columns), SYMBOL_HEADINGS) or 0]))
+        given = first[0]
+    return re.findall(r'[^\s,;"]+', str(given))
+
+
+def read_signatures(path: str | Path) -> pd.DataFrame:
+    """A row for each `signature`, `gene` and `weight`, from a table of those or a GMT file."""
+    path = Path(path)
+    if ".gmt" in path.name.lower():
+        return _signatures_of_sets(read_gene_sets(path))
+    table = table_of(read_file(path, "probes"), "probes")
+    separator, table = table.attrs.get("separator", "\t"), table.reset_index(allow_duplicates=True)
+    name, gene, weight = (first_of(list(table.columns), headings) for headings in _SIGNATURE_HEADINGS)
+    if gene is None or (weight is None and table.shape[1] > (1 if name is None else 2)):
+        raise StudyweaveError(
+            f"{path} needs the columns `signature`, `gene` and `weight`, and it has {name_some(table.columns)}. "
+            "A file of gene sets must end in .gmt."
+        )
+    table = table[table.iloc[:, gene] != ""]
+    # A spreadsheet often gives a signature's name only in its first row.
+    names = file_stem(path) if name is None else table.iloc[:, name].mask(table.iloc[:, name] == "").ffill()
+    cells = (
+        ["1"] * len(table)
+        if weight is None
+        else [_SIGNS.get(cell.lower(), cell) for cell in table.iloc[:, weight]]
+    )
+    style = find_style(cells, path, separator)
+    signatures = pd.DataFrame({"signature": names, "gene": table.iloc[:, gene]})
+    signatures["weight"] = np.array([parse_number(cell, style) for cell in cells], float)
+    if (
+        is_bad := ~np.isfinite(signatures["weight"].to_numpy()) | signatures["signature"].isna().to_numpy()
+    ).any():
+        row = int(is_bad.argmax())
+        raise StudyweaveError(
+            f"{path}: {signatures['gene'].iloc[row]} needs a signature, and a number, 'up' or 'down' as its weight, "
+            f"which is {cells[row]!r}."
+        )
+    return signatures
+
+
+def _signatures_of_sets(sets: pd.DataFrame) -> pd.DataFrame:
+    """The mean of a set's genes. As in MSigDB, NAME_UP and NAME_DN are one signature, the first less the second."""
+    parts = sets["gene_set"].str.extract(r"(?i)^(?P<stem>.+)[_. -](?P<side>up|dn|down)$")
+    is_paired = parts.groupby("stem")["side"].transform("nunique") > 1
+    weights = np.where(parts["side"].fillna("").str.lower().isin(["dn", "down"]), -1, 1) / sets.groupby(
+        "gene_set"
+    )["gene"].transform("size")
+    return pd.DataFrame(
+        {
+            "signature": parts["stem"].where(is_paired, sets["gene_set"]),
+            "gene": sets["gene"],
+            "weight": weights,
+        }
+    )

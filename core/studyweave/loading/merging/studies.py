@@ -14,7 +14,7 @@ from studyweave.findings import Findings
 from studyweave.loading.genes.names import GeneRules, name_genes
 from studyweave.loading.genes.spelling import bare_id, respell
 
-SETTINGS = ("conventions", "covariates", "time_unit", "same_samples", "reflects_outcomes")
+SETTINGS = ("conventions", "covariates", "time_unit", "same_samples", "reflects_outcomes", "title")
 
 
 @frozen(eq=False)
@@ -28,6 +28,7 @@ class LoadedStudies:
     time_unit: str | None = None
     same_samples: bool = False  # the studies measure the same samples, on purpose
     reflects_outcomes: bool = False  # `integrate` made the values with a step that read the outcomes
+    title: str = ""
     dropped: pd.DataFrame = Factory(pd.DataFrame)  # the table `dropped_features`
     renamed: pd.DataFrame = Factory(lambda: result_table("renamed_genes"))
 

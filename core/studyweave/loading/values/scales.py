@@ -15,6 +15,7 @@ from studyweave.data.scale_inference import looks_like_ct, looks_of
 from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.findings import Findings
 from studyweave.plugin.reader import Reading
+from studyweave.tables.numbers import NO_CT
 
 _CHUNK_VALUES = 2**19
 _ENOUGH_GENES, _LEAST_MEDIAN_OF_LOGS = 100, 3
@@ -23,7 +24,6 @@ _MOST_SHARE_UNCLEAR = 1 / 3
 _MOST_RATIO_OF_TOTALS = {"whole": 1.25, "maybe counts": 2}
 _ARRAY_PROBE = re.compile(r"(?m)^(.+_[as]t|ILMN_\d+|A_\d+_P\d+)$")
 _HIGHEST_CT = 60
-NO_CT = 999  # BioMark's mark for a well that never crossed the threshold
 
 
 @frozen

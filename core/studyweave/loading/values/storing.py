@@ -9,8 +9,9 @@ from studyweave.data.controls import are_controls
 from studyweave.data.scale import InputScale, library_size, to_stored_scale
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.loading.values.collapse import Collapser
-from studyweave.loading.values.scales import NO_CT, ScaleRules, chunks
+from studyweave.loading.values.scales import ScaleRules, chunks
 from studyweave.plugin.reader import Reading
+from studyweave.tables.numbers import NO_CT
 
 
 def one_column_per_sample(reading: Reading, scale: InputScale | None, source: object) -> Reading:

@@ -16,6 +16,10 @@ from studyweave.report.figures.panel import (
     stability as stability,
 )
 from studyweave.report.figures.probabilities import calibration as calibration, roc as roc
+from studyweave.report.figures.prognosis import (
+    hazard_ratios as hazard_ratios,
+    horizon_calibration as horizon_calibration,
+)
 from studyweave.report.figures.sizes import error_by_size as error_by_size
 from studyweave.report.figures.studies import (
     gene_agreement as gene_agreement,
@@ -30,5 +34,6 @@ from studyweave.report.figures.validation import (
     accuracy_boxes as accuracy_boxes,
     added_value as added_value,
     performance as performance,
+    signatures as signatures,
 )
 from studyweave.report.parts import NothingToDrawError as NothingToDrawError

@@ -40,7 +40,7 @@ def leaderboard(results: Results, sheet: Sheet) -> str:
     caption = (
         f"Means over the tested studies ({results.about['evaluators'][0]['name']}), with 95% intervals. Differences "
         "are paired on the same patients, so they can be clear where the means overlap. The baseline has no "
-        "integration."
+        "normalizer or integrator."
     )
     if nested:
         marks.intervals(mean, [len(board)], pd.DataFrame([nested])[LIMITS], marks.DIAMOND)

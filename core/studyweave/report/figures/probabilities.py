@@ -28,13 +28,15 @@ def roc(results: Results, sheet: Sheet) -> str:
     looks = marks.study_looks(views.studies_of(results))
     looks = looks if set(names) <= set(looks) else marks.study_looks(names)
     is_crowded = len(names) > marks.MOST_TOLD_APART
-    is_pair = len(classes) == 2
+    is_pair, rates = len(classes) == 2, ("1 \N{MINUS SIGN} specificity", "Sensitivity")
+    if not results.outcome.has_reference:
+        rates = "Others called so", "Recall"
     row = sheet.panels(1, 2.7) if is_pair else sheet.panels(len(curves), 1.65, columns=3)
     for axes, (target, own) in zip(row, curves.items(), strict=True):
         entries = _draw_crowd(axes, own, is_pair) if is_crowded else _draw_each(axes, own, looks)
-        _unit_square(axes)
+        marks.unit_square(axes)
         against = classes[0] if is_pair else "the rest"
-        sheet.label(axes, f"{target} against {against}", "1 \N{MINUS SIGN} specificity", "Sensitivity")
+        sheet.label(axes, f"{target} against {against}", *rates)
     if is_pair:
         row[0].set(box_aspect=1, anchor="W")
         sheet.key(entries, beside=row[0])
@@ -123,7 +125,7 @@ def calibration(results: Results, sheet: Sheet) -> str:
     limits = [[one.low for one in observed], [one.high for one in observed]]
     marks.strokes(curve, [predicted, predicted], limits, color=INK, linewidth=0.7)
     curve.plot(predicted, [one.value for one in observed], color=INK, marker="o")
-    _unit_square(curve)
+    marks.unit_square(curve)
     sheet.label(curve, "Predicted against observed", x, y)
     looks = marks.class_looks(sides)
     for side, own in zip(sides, (probability[~hits], probability[hits]), strict=True):
@@ -152,10 +154,3 @@ def _calls(results: Results, sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
     if views.lead_is_optimistic(results):
         sheet.mark_optimistic()
     return calls, list(results.outcome.classes)
-
-
-def _unit_square(axes: Axes) -> None:
-    axes.plot([0, 1], [0, 1], **marks.CHANCE)
-    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    marks.metric_axis(axes.xaxis, ticks=5)
-    marks.metric_axis(axes.yaxis, ticks=5)

@@ -108,8 +108,7 @@ def _draw(
     times = np.asarray(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(0, end))
     axes.set(xticks=times[times <= end], xlim=(0, end * 1.03), ylim=(0, 1.03))
     marks.metric_axis(axes.yaxis)
-    unit = results.about.get("time_unit")
-    sheet.label(axes, study, f"Time ({unit})" if unit else "Time", "Survival")
+    sheet.label(axes, study, views.time_label(results), "Survival")
 
 
 def _at_risk(axes: Axes, tested: pd.DataFrame, looks: dict[str, Look]) -> None:

@@ -53,6 +53,27 @@ def performance(results: Results, sheet: Sheet) -> str:
     return caption
 
 
+@figure("The panel minus each signature")
+def signatures(results: Results, sheet: Sheet) -> str:
+    """The paired difference from each published signature: its mean with an interval, and each study's."""
+    means = views.some(views.table_of(results, "signature_means").dropna(subset="difference"))
+    tests, metric = results["signatures"], results.outcome.metric(means["metric"].iloc[0])
+    if views.lead_is_optimistic(results):
+        sheet.mark_optimistic()
+    (axes,) = sheet.named_rows(list(means["signature"]))
+    rows = pd.Index(means["signature"]).get_indexer(tests["signature"])
+    each = marks.points(marks.HOLLOW_DOT, markersize=3)
+    axes.plot(tests["difference"][rows >= 0], rows[rows >= 0], **each)
+    marks.intervals(
+        axes, np.arange(len(means)), means[["difference", "difference_low", "difference_high"]], marks.DIAMOND
+    )
+    axes.axvline(0, **marks.CHANCE)
+    marks.metric_axis(axes.xaxis, metric)
+    sheet.label(axes, x=f"Difference in {metric.words}")
+    sheet.key([("mean, with 95% interval", marks.DIAMOND), ("one study", each)])
+    return "To the right of 0 the panel is better. Both were scored on the same samples, and no signature was fitted."
+
+
 @figure("Spread of held-out results")
 def accuracy_boxes(results: Results, sheet: Sheet) -> str:
     """Kim's box plots: each study's results over panel sizes or, in a comparison, each pipeline's over studies."""

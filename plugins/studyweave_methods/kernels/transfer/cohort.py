@@ -8,7 +8,8 @@ shape of its scores can tell which, so every reading is weighed by its likelihoo
 import numpy as np
 from attrs import frozen
 
-from studyweave.api import Array, softmax
+from studyweave.api import Array, State, softmax
+from studyweave_methods.kernels.columns import column_means
 from studyweave_methods.kernels.transfer.discriminant import discriminant_weights
 from studyweave_methods.kernels.transfer.pooling import LEAST_VARIANCE
 
@@ -39,6 +40,32 @@ def discriminant_axes(effects: Array, covariance: Array, by_class: Array) -> Axe
     centres = effects @ axes.T
     class_variances = np.einsum("ag,kgh,ah->k", axes, by_class, axes) / max(len(axes), 1)
     return Axes(axes, centres, class_variances, np.linalg.pinv(centres) @ effects, within)
+
+
+def adapt_to_cohort(departures: Array, state: State, axes: Axes) -> Array:
+    """The samples' departures from the training level, less the cohort's offset and on the training scale."""
+    unexplained = _filled(departures)
+    unexplained -= unexplained @ axes.weights.T @ axes.to_genes
+    # No class mix explains the part of the cohort's mean that leaves the scores alone: it is the platform's.
+    platform, scale = unexplained.mean(axis=0), cohort_scale(unexplained, axes)
+    clip_limit = state["reach"].values
+    departures = np.clip(departures - platform, -clip_limit, clip_limit) / scale
+
+    # Offsets as large as those seen are expected along the axes too, where they cannot be seen.
+    from_platform = np.square(platform / scale).mean() * np.square(axes.weights).sum()
+    from_patients = float(state["cohort_offset"]) ** 2 * 4 * np.square(axes.centres).sum() / len(axes.centres)
+    offset_variance = (from_platform + from_patients) / len(axes.weights)
+    scores = _filled(departures) @ axes.weights.T
+    adapted: Array = (
+        departures - locate(scores, axes, offset_variance, float(state["cohort_spread"])) @ axes.to_genes
+    )
+    return adapted
+
+
+def _filled(departures: Array) -> Array:
+    """The samples that have any value, with the cohort's means in their gaps."""
+    is_gap = np.isnan(departures)
+    return np.asarray(np.where(is_gap, column_means(departures), departures)[~is_gap.all(axis=1)])
 
 
 def cohort_scale(unexplained: Array, axes: Axes) -> float:

@@ -34,12 +34,13 @@ def pair_differences(effects: Array) -> Array:
     return np.asarray(effects[second] - effects[first])
 
 
-def forward_selection(effects: Array, covariance: Array) -> tuple[Array, Array]:
+def forward_selection(effects: Array, covariance: Array, n_given: int = 0) -> tuple[Array, Array]:
     """Order genes so that each most lowers the confusion of the classes. Also returns what each adds to their spread.
 
     The confusion of two classes is Bhattacharyya's bound, exp(-D^2 / 8) for a Mahalanobis distance D. So genes go to
     the classes that are still hard to tell apart, and with two classes each simply adds most to D. This is a pivoted
-    Cholesky factorization, with the differences conditioned on the chosen genes as it goes.
+    Cholesky factorization, with the differences conditioned on the chosen genes as it goes. The first `n_given`
+    genes keep their places.
     """
     n_genes, differences, remaining = len(covariance), pair_differences(effects), np.diag(covariance).copy()
     factor, order, gains = np.zeros((n_genes, n_genes)), np.empty(n_genes, np.intp), np.empty(n_genes)
@@ -48,7 +49,7 @@ def forward_selection(effects: Array, covariance: Array) -> tuple[Array, Array]:
         added = np.square(differences) / remaining
         fall = np.exp(exponents.min() - exponents) @ -np.expm1(-added / 8)
         fall[order[:step]] = -1
-        order[step] = best = fall.argmax()
+        order[step] = best = step if step < n_given else fall.argmax()
         exponents += added[:, best] / 8
         gains[step], root = added[:, best].sum(), np.sqrt(remaining[best])
         factor[step] = (covariance[best] - factor[:step, best] @ factor[:step]) / root

@@ -33,6 +33,13 @@ class Scatter:
             weights *= self.weights.sum() / (weights.sum() or 1)
         return np.asarray((self.residuals.T * weights) @ self.residuals)
 
+    def covariance_by_class(self) -> Array:
+        """The common covariance takes the place of the degree of freedom that each class's mean uses up."""
+        within, counts = self.covariance(), np.bincount(self.codes)
+        return np.array(
+            [((count - 1) * self.covariance(code) + within) / count for code, count in enumerate(counts)]
+        )
+
 
 @frozen(eq=False)
 class Knowledge:

@@ -20,6 +20,7 @@ class Lasso(api.Selector):
     """
 
     name = "lasso"
+    score_meaning = "the largest penalty at which a gene enters the lasso"
 
     balanced: bool = api.option(True, "Give each class the same total weight")
 

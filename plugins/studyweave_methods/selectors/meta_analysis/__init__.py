@@ -26,6 +26,7 @@ class MetaAnalysis(api.Selector):
     """
 
     name = "meta-analysis"
+    score_meaning = "the absolute z of a gene's pooled effect"
     outcomes = ("classes", "survival")
     accepts_gaps = True
     tests_on = "pairs"

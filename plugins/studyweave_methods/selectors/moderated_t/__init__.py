@@ -19,6 +19,7 @@ class ModeratedT(api.Selector):
     """
 
     name = "moderated-t"
+    score_meaning = "the absolute moderated t, or the square root of F"
     accepts_gaps = True
     tests_on = "pairs"
 

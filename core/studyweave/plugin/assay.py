@@ -1,0 +1,36 @@
+"""The form of predictor that a worksheet can repeat."""
+
+from attrs import frozen
+
+from studyweave.data.collection import Array
+
+
+@frozen(eq=False)
+class Assay:
+    """A linear score of a panel whose genes are each other's references.
+
+    A sample's departures from `level` lose their median and are capped. Each class's log odds are their weighted
+    sum plus its constant.
+
+    Attributes
+    ----------
+    level, cap : array
+        Each gene's usual log2 value, and the largest departure that counts.
+    weights, constants : array
+        By plate, class and gene, and by plate and class. The first plate is whole, and each other lacks one gene.
+    tail_start : float
+        Where the log odds start to grow as an inverse hyperbolic sine, or 0 if they never do.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> model = studyweave.run(studyweave.simulate(3, 30, 200).collection, recipe="panel-only", genes=4).model
+    >>> model.predictor.step.as_assay(model.predictor.state).weights.shape
+    (5, 2, 4)
+    """
+
+    level: Array
+    cap: Array
+    weights: Array
+    constants: Array
+    tail_start: float = 0.0

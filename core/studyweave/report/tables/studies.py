@@ -1,0 +1,63 @@
+"""The studies as they were read."""
+
+from pathlib import PurePath
+
+import pandas as pd
+
+from studyweave.report import views
+from studyweave.report.parts import NothingToDrawError
+from studyweave.report.table import Table, formatted, make_table, named
+from studyweave.results.results import Results
+
+
+def studies(results: Results) -> Table:
+    rows = views.table_of(results, "studies")
+    columns = named(
+        rows,
+        study="Study",
+        n_used="Samples",
+        n_features="Features",
+        n_genes="Genes",
+        n_genes_lost="Genes not shared",
+    )
+    columns["Scale"] = rows["scale"].mask(rows["scale_inferred"], rows["scale"] + " (inferred)")
+    columns["Missing"] = formatted(rows["missing_share"], "{:.1%}".format)
+    return make_table("The studies", columns, "From studies.tsv.", text=["Scale"])
+
+
+def sample_flow(results: Results) -> Table:
+    rows = views.table_of(results, "studies").set_index("study")
+    flow = pd.DataFrame(named(rows, n_samples="Read", n_filtered="Other class, or filtered out"))
+    flow = flow.assign(**named(rows, n_without_outcome="No outcome", n_used="Analysed"))
+    if "no_calls" in results.tables:
+        flow["No call"] = results["no_calls"]["study"].value_counts()
+    if results.command != "compare" and len(results.tables.get("predictions", ())):
+        tested = views.lead_predictions(results).groupby("study")
+        flow["Tested"], flow["Patients tested"] = tested["sample"].nunique(), tested["patient"].nunique()
+    flow = flow.fillna(0)
+    if len(flow) > 1:
+        flow = pd.concat([flow, flow.sum().to_frame("All").T])
+    columns = {"Study": flow.index} | dict(flow.items())
+    return make_table("From samples read to samples analysed", columns, "From studies.tsv.")
+
+
+def duplicates(results: Results) -> Table:
+    rows = views.table_of(results, "duplicates")
+    columns = named(rows, study_a="Study", sample_a="Sample", study_b="Other study", sample_b="Other sample")
+    note, fold = "Pairs that seem to be from one patient (duplicates.tsv).", results.command != "inspect"
+    return make_table(
+        "Shared patients", columns | named(rows, correlation="Correlation"), note, text=columns, fold=fold
+    )
+
+
+def suspects(results: Results) -> Table:
+    rows, fold = views.table_of(results, "suspects"), results.command != "inspect"
+    columns = named(rows, study="Study", sample="Sample", problem="Problem", detail="Detail")
+    return make_table("Suspect samples", columns, "None is left out (suspects.tsv).", text=columns, fold=fold)
+
+
+def inputs(results: Results) -> Table:
+    if not (files := results.about["inputs"]):
+        raise NothingToDrawError
+    columns = {"File": [PurePath(path).name for path in files], "Checksum": files.values()}
+    return make_table("Input files", columns, "run.json has their paths.", text=columns, fold=True)

@@ -1,0 +1,64 @@
+"""What the risk says about time to the event."""
+
+import pandas as pd
+
+from studyweave.evaluation.scoring import LIMITS
+from studyweave.outcomes import Metric
+from studyweave.report import views
+from studyweave.report.table import Table, differences, estimates, named, of_lead
+from studyweave.results.results import Results
+
+_RATIO = Metric("hazard_ratio", "Hazard ratio", ".2f")
+_AT_HORIZON = (
+    Metric("predicted", "Predicted events", ".0%"),
+    Metric("observed", "Observed events", ".0%"),
+    Metric("auc", "AUC", ".2f"),
+    Metric("brier", "Brier score", ".3f"),
+    Metric("brier_without_genes", "Without genes", ".3f"),
+)
+
+
+def risk_groups(results: Results) -> Table:
+    rows = views.lead_rows(results, "risk_groups").sort_values("test", kind="stable")
+    columns = named(
+        rows if rows["test"].duplicated().any() else rows[["test"]], test="Study", train="Trained on"
+    )
+    columns |= named(rows, cut="Parted at", n_low="Low risk", events_low="Events, low")
+    columns |= named(rows, n_high="High risk", events_high="Events, high", p_value="Log-rank p")
+    note = f"{views.how_tested(results)} From risk_groups.tsv."
+    return of_lead(results, "Risk groups", columns, note, text=["Trained on", "Parted at"])
+
+
+def hazard_ratios(results: Results) -> Table:
+    rows = views.table_of(results, "hazard_ratios")
+    columns = named(rows, study="Study", n="Patients", n_events="Events")
+    columns[_RATIO.words] = estimates(_RATIO, rows[["hazard_ratio", "low", "high"]])
+    if rows["adjusted_hazard_ratio"].notna().any():
+        columns["Adjusted"] = estimates(
+            _RATIO, rows[["adjusted_hazard_ratio", "adjusted_low", "adjusted_high"]]
+        )
+        columns["Adjusted for"] = rows["adjusted_for"]
+    columns |= named(
+        rows, calibration_slope="Calibration slope", proportional_p_value="Proportional hazards, p"
+    )
+    note = (
+        "Per standard deviation of the risk, with 95% intervals (hazard_ratios.tsv). A calibration slope of 1 means "
+        "that the risks spread as far as they should. A small p says that the ratio changes with time."
+    )
+    return of_lead(results, "Hazard ratios", columns, note, text=["Adjusted for"])
+
+
+def horizon(results: Results) -> Table:
+    rows = views.table_of(results, "horizon")
+    studies = rows["study"].unique()
+
+    def limits(metric: str) -> pd.DataFrame:
+        return rows[rows["metric"] == metric].set_index("study").reindex(studies)[LIMITS]
+
+    columns = {"Study": studies} | {one.words: estimates(one, limits(one.name)) for one in _AT_HORIZON}
+    columns["Gain from the genes"] = differences(_AT_HORIZON[-1], limits("brier_gain"))
+    note = (
+        "With 95% intervals (horizon.tsv). A lower Brier score is better. Without genes, every patient gets the "
+        "training patients' share of events. The baseline hazard comes from training, never from the tested study."
+    )
+    return of_lead(results, f"The event by {views.horizon_of(results)}", columns, note)

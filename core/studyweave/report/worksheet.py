@@ -1,0 +1,305 @@
+"""A panel's model as a workbook, whose formulas repeat `predict` on pasted Ct values."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+from xlsxwriter import Workbook
+from xlsxwriter.utility import xl_col_to_name, xl_range_abs, xl_rowcol_to_cell
+
+from studyweave.data.scale import HIGHEST_MEDIAN_OF_DELTA_CT, LAST_PCR_CYCLE
+from studyweave.diagnostics.novelty import EARLIEST_LAST_CYCLE, MOST_SHARE_AT_A_FLOOR, UNFIT_DISTANCE
+from studyweave.errors import name_some
+from studyweave.outcomes.classes import prevalence_factors
+from studyweave.pipeline.model import Model
+from studyweave.plugin.assay import Assay
+from studyweave.stats.probabilities import LEAST_PROBABILITY
+from studyweave.tables.numbers import NO_CT, UNDETERMINED
+
+_HEADER_ROW, _N_SAMPLES = 5, 384
+_FAR = 1e9
+_INSTRUCTIONS = (
+    (
+        "Paste one sample's id and Ct values into each row, with the genes in the order below. Average replicate "
+        "wells first."
+    ),
+    (
+        f"An undetermined well (Undetermined, No Ct, ND or {NO_CT}) counts as cycle {LAST_PCR_CYCLE:g}, or as the "
+        "sample's latest."
+    ),
+    "A missing well is an empty cell. With one, the other genes are weighed afresh. With more, there is no call here.",
+    "For research use. The score needs no reference gene, since the panel's genes are each other's references.",
+)
+
+
+def write_assay(model: Model, assay: Assay, path: Path) -> None:
+    content = BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        book.set_properties({"created": datetime(2000, 1, 1)})  # equal models give equal files
+        samples, panel, working, numbers = map(book.add_worksheet, ("Samples", "Panel", "Working", "Numbers"))
+        heading = book.add_format({"bold": True, "bottom": 1})
+        _write_panel(panel, heading, model, assay)
+        steps = _Steps(working, heading)
+        results = _work_out(steps, _Numbers(numbers), model, assay)
+        _write_samples(book, samples, heading, model, results)
+        # A stray keystroke must not change the model. There is no password.
+        for sheet in (panel, working, numbers):
+            sheet.protect()
+    path.write_bytes(content.getvalue())
+
+
+def _write_panel(sheet: Any, heading: Any, model: Model, assay: Assay) -> None:
+    reference, *others = model.classes
+    weights, constants = (
+        assay.weights[0, 1:] - assay.weights[0, 0],
+        assay.constants[0, 1:] - assay.constants[0, 0],
+    )
+    titles = [
+        "Gene",
+        "Usual log2 level",
+        "Cap",
+        *(f"Weight, {name} against {reference}" if others[1:] else "Weight" for name in others),
+    ]
+    sheet.set_column(0, len(titles), 20)
+    for column, title in enumerate(titles):
+        sheet.write_string(0, column, title, heading)
+    for row, gene in enumerate(model.panel, 1):
+        sheet.write_string(row, 0, gene)
+        sheet.write_row(row, 1, [assay.level[row - 1], assay.cap[row - 1], *weights[:, row - 1]])
+    row = len(model.panel) + 2
+    sheet.write_string(row, 0, "Constant", heading)
+    sheet.write_row(row, 3, constants)
+    call = "The call is the class with the highest probability."
+    if len(others) == 1:
+        sheet.write_string(row + 1, 0, "Threshold", heading)
+        sheet.write_number(row + 1, 3, _threshold(model, assay))
+        call = f"The call is {others[0]} where the score is above the threshold, and else {reference}."
+    local = model.about.get("recalibration")
+    lines = [
+        "A gene's departure is minus its Ct, less its usual level. The sample's median departure is taken from each.",
+        "The score is the constant plus each departure, held within its cap either way, times its weight.",
+        call,
+        f"Trained on {name_some(model.about.get('studies', ()), 30)}.",
+        f"Recalibrated on {local['n_samples']} samples of {name_some(local['studies'])}."
+        if local
+        else "It has not been recalibrated to a lab. The threshold is the part of a model that carries worst.",
+    ]
+    for place, line in enumerate(lines, row + 3):
+        sheet.write_string(place, 0, line)
+
+
+def _threshold(model: Model, assay: Assay) -> float:
+    """The score of two classes at which the call changes."""
+    decision = model.decision
+    probability = np.clip(min(decision.threshold or 0.5, 0.5), LEAST_PROBABILITY, None)
+    log_odds = (np.log(probability / (1 - probability)) - sum(decision.offset)) / decision.inverse_temperature
+    return float(assay.tail_start * np.sinh(log_odds / assay.tail_start) if assay.tail_start else log_odds)
+
+
+class _Numbers:
+    """The sheet of constants, filled from the top. Formulas point at them, so no name or number stands in one."""
+
+    def __init__(self, sheet: Any) -> None:
+        self._sheet, self._row = sheet, 0
+        sheet.set_column(0, 0, 44)
+
+    def add(self, title: str, rows: Iterable[Iterable[Any]]) -> "_Block":
+        table, top = [list(row) for row in rows], self._row
+        self._sheet.write_string(top, 0, title)
+        for row, cells in enumerate(table, top):
+            for column, cell in enumerate(cells, 1):
+                (self._sheet.write_string if isinstance(cell, str) else self._sheet.write_number)(
+                    row, column, cell
+                )
+        self._row += len(table)
+        whole = xl_range_abs(top, 1, self._row - 1, len(table[0]))
+        return _Block(
+            f"Numbers!{whole}",
+            [f"Numbers!{xl_rowcol_to_cell(top, 1 + at, True, True)}" for at in range(len(table[0]))],
+        )
+
+
+@frozen
+class _Block:
+    """References to a range, and to each cell of its first row. In a sample's row, # stands for the row's number."""
+
+    whole: str
+    cells: list[str]
+
+    def __getitem__(self, place: int) -> str:
+        return self.cells[place]
+
+    def __str__(self) -> str:
+        return self.whole
+
+
+class _Steps:
+    """The sheet of working, filled from the left, with a row for each sample."""
+
+    def __init__(self, sheet: Any, heading: Any) -> None:
+        self._sheet, self._heading, self._column = sheet, heading, 0
+
+    def add(self, titles: Iterable[str], formula: Callable[[int], str]) -> _Block:
+        cells = []
+        for place, title in enumerate(titles):
+            self._sheet.write_string(_HEADER_ROW, self._column, title, self._heading)
+            _fill(self._sheet, self._column, formula(place))
+            cells.append(f"Working!${xl_col_to_name(self._column)}#")
+            self._column += 1
+        return _Block(f"{cells[0]}:{cells[-1].removeprefix('Working!')}", cells)
+
+    def one(self, title: str, formula: str) -> str:
+        return self.add([title], lambda _: formula)[0]
+
+
+def _fill(sheet: Any, column: int, formula: str, style: Any = None) -> None:
+    for row in range(_HEADER_ROW + 1, _HEADER_ROW + 1 + _N_SAMPLES):
+        sheet.write_formula(row, column, "=" + formula.replace("#", str(row + 1)), style, "")
+
+
+def _work_out(steps: _Steps, numbers: _Numbers, model: Model, assay: Assay) -> dict[str, str]:
+    """The formula of each result, by its heading."""
+    genes, classes, decision = model.panel, model.classes, model.decision
+    ct, n_missing, problem = _read_wells(steps, numbers, model)
+
+    def if_called(formula: str) -> str:
+        return f'IF({problem}="",{formula},"")'
+
+    level, cap = numbers.add("Usual log2 level", [assay.level]), numbers.add("Cap", [assay.cap])
+    departure = steps.add(
+        (f"Departure, {gene}" for gene in genes), lambda at: f'IF({ct[at]}="","",-{ct[at]}-{level[at]})'
+    )
+    median = steps.one("Median departure", if_called(f"MEDIAN({departure})"))
+    capped = steps.add(
+        (f"Capped, {gene}" for gene in genes),
+        lambda at: if_called(f'IF({ct[at]}="",0,MAX(-{cap[at]},MIN({cap[at]},{departure[at]}-{median})))'),
+    )
+    places = numbers.add("Place of the gene", [range(1, len(genes) + 1)])
+    plate = steps.one("Row of weights", if_called(f"1+SUMPRODUCT(1-ISNUMBER({ct}),{places})"))
+    weights = [
+        numbers.add(f"Weights of {name}: all wells, then without each", assay.weights[:, code])
+        for code, name in enumerate(classes)
+    ]
+    constants = numbers.add("Constants of the classes, in the same rows", assay.constants)
+
+    def by_class(title: str, formula: Callable[[int], str]) -> _Block:
+        return steps.add((f"{title}, {name}" for name in classes), lambda code: if_called(formula(code)))
+
+    linear = by_class(
+        "Log odds",
+        lambda code: (
+            f"SUMPRODUCT({capped},INDEX({weights[code]},{plate},0))+INDEX({constants},{plate},{code + 1})"
+        ),
+    )
+    tail, factor, least = numbers.add(
+        "Start of the tail, inverse temperature, least probability",
+        [[assay.tail_start, decision.inverse_temperature, LEAST_PROBABILITY]],
+    ).cells
+    tailed = by_class(
+        "With tails",
+        lambda code: (
+            f"EXP({tail}*ASINH(({linear[code]}-MAX({linear}))/{tail}))"
+            if assay.tail_start
+            else f"EXP({linear[code]}-MAX({linear}))"
+        ),
+    )
+    offsets = numbers.add("The lab's offsets", [decision.offset or [0] * len(classes)])
+    odds = by_class(
+        "Calibrated", lambda code: f"MAX({tailed[code]}/SUM({tailed}),{least})^{factor}*EXP({offsets[code]})"
+    )
+    call = f"MATCH(MAX({odds}),{odds},0)"
+    if decision.threshold is not None:
+        diseases = f"{odds[1]}:{odds[-1].removeprefix('Working!')}"
+        threshold = numbers.add("Threshold on the probability of disease", [[decision.threshold]])[0]
+        call = f"IF(SUM({diseases})/SUM({odds})>={threshold},1+MATCH(MAX({diseases}),{diseases},0),{call})"
+    names, factors = (
+        numbers.add("Classes", [classes]),
+        numbers.add("Factors for the prevalence", [prevalence_factors(decision)]),
+    )
+    results = {"Call": if_called(f"INDEX({names},1,{call})")}
+    for code, name in enumerate(classes[1:], 1):
+        results[f"Score, {name}" if classes[2:] else "Score"] = if_called(f"{linear[code]}-{linear[0]}")
+    for code, name in enumerate(classes):
+        results[f"Probability of {name}"] = if_called(
+            f"{odds[code]}*{factors[code]}/SUMPRODUCT({odds},{factors})"
+        )
+    return results | {
+        "Note": (
+            f'IF({problem}="unused","",IF({problem}<>"","No call: "&{problem},IF({n_missing}>0,"One well '
+            'is missing","")))'
+        )
+    }
+
+
+def _read_wells(steps: _Steps, numbers: _Numbers, model: Model) -> tuple[_Block, str, str]:
+    """Each gene's Ct, the number of missing wells, and why a sample gets no call, as `judge_samples` has it."""
+    genes, n = model.panel, len(model.panel)
+    pasted = [f"Samples!${xl_col_to_name(1 + place)}#" for place in range(n)]
+    words = numbers.add("Words for an undetermined well", [[*UNDETERMINED, str(NO_CT)]])
+    gaps = numbers.add("Words for a missing well", [["na", "n/a", "nan", "-"]])
+
+    def well(at: int) -> str:
+        text = f'TRIM({pasted[at]}&"")'
+        return (
+            f'IF(ISERROR({pasted[at]}),"",IF(OR({text}="",ISNUMBER(MATCH({text},{gaps},0))),"",'
+            f'IF(ISNUMBER(MATCH({text},{words},0)),"undetermined",IF(ISNUMBER({pasted[at]}),{pasted[at]},"text"))))'
+        )
+
+    wells = steps.add((f"Well, {gene}" for gene in genes), well)
+    are_differences = f"AND(COUNT({wells})>1,OR(MIN({wells})<0,MEDIAN({wells})<{HIGHEST_MEDIAN_OF_DELTA_CT}))"
+    last = steps.one(
+        "Last cycle",
+        f"IF(COUNT({wells})=0,{LAST_PCR_CYCLE},IF({are_differences},MAX({wells}),MAX({wells},{LAST_PCR_CYCLE})))",
+    )
+    ct = steps.add(
+        (f"Ct, {gene}" for gene in genes),
+        lambda at: f'IF({wells[at]}="undetermined",{last},IF(ISNUMBER({wells[at]}),{wells[at]},""))',
+    )
+    n_missing, n_latest = (
+        steps.one("Missing wells", f"{n}-COUNT({ct})"),
+        steps.one("Wells at the latest cycle", f"COUNTIF({ct},MAX({ct}))"),
+    )
+    is_plate = f"AND(MAX({ct})>={EARLIEST_LAST_CYCLE},MIN({ct})>0,{n_latest}>1)"
+    n_unseen = f"{n_missing}+{n_latest}"
+    is_faint = (
+        f"OR(AND({is_plate},{n_unseen}>{n}/2),AND({n_latest}>2,{n_unseen}>={MOST_SHARE_AT_A_FLOOR}*{n}))"
+    )
+    reasons = {
+        f'COUNTIF({wells},"text")>0': "a well holds text, or a number stored as text",
+        f"{n_missing}={n}": "unused",
+        f"{n_missing}>1": "several wells are missing",
+        is_faint: "too little of the panel was detected",
+    }
+    if (summary := model.extras.get("training")) is not None and summary.get("farthest"):
+        centred = steps.add(
+            (f"Centred, {gene}" for gene in genes), lambda at: f'IF({ct[at]}="",0,MEDIAN({ct})-{ct[at]})'
+        )
+        unit = (summary["spread"] * summary["farthest"]).values
+        limits = numbers.add(
+            "Farthest distance from a class", [np.where(unit > 0, UNFIT_DISTANCE * unit, _FAR)]
+        )
+        centres = (numbers.add("Centre of a class", [centre]) for centre in summary["centres"].values)
+        counts = ",".join(
+            f"SUMPRODUCT(ISNUMBER({ct})*(ABS({centred}-{centre})>{limits}))" for centre in centres
+        )
+        reasons[f"MIN({counts})>{n}/2"] = "most of the panel is far from all training data"
+    formula = (
+        "".join(f'IF({test},"{reason}",' for test, reason in reasons.items()) + '""' + ")" * len(reasons)
+    )
+    return ct, n_missing, steps.one("Problem", formula)
+
+
+def _write_samples(book: Any, sheet: Any, heading: Any, model: Model, results: dict[str, str]) -> None:
+    for row, line in enumerate(_INSTRUCTIONS):
+        sheet.write_string(row, 0, line)
+    for column, title in enumerate(["Sample", *model.panel, *results]):
+        sheet.write_string(_HEADER_ROW, column, title, heading)
+        sheet.set_column(column, column, max(len(title) + 2, 48 if title == "Note" else 13))
+    shaded = book.add_format({"num_format": "0.000", "bg_color": "#eef2f6"})
+    for column, formula in enumerate(results.values(), 1 + len(model.panel)):
+        _fill(sheet, column, formula, shaded)
+    sheet.freeze_panes(_HEADER_ROW + 1, 1)

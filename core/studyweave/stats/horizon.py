@@ -1,0 +1,63 @@
+"""How good probabilities of an event by some time are, in a study where some patients were lost before it."""
+
+import numpy as np
+
+from studyweave.data.collection import Array
+from studyweave.stats.intervals import Estimate, count_patients, wilson_limits, with_interval
+from studyweave.stats.survival import kaplan_meier
+
+
+def censoring_weights(time: Array, event: Array, horizon: float) -> Array:
+    """One over the chance of being followed for as long as it took to see each patient's state; 0 if it was not seen.
+
+    The patients who were seen then stand for those who were lost (Graf et al. 1999).
+    """
+    times, n_lost = np.unique(time[~event], return_counts=True)
+    # An event comes before a loss at the same time.
+    at_risk = len(time) - np.searchsorted(np.sort(time), times, "right") + n_lost
+    followed = np.cumprod([1, *(1 - n_lost / at_risk)])
+    is_seen = (time > horizon) | event
+    chance = followed[
+        np.where(time > horizon, np.searchsorted(times, horizon, "right"), np.searchsorted(times, time))
+    ]
+    return np.asarray(np.divide(1, chance, out=np.zeros(len(time)), where=is_seen))
+
+
+def time_dependent_auc(is_case: Array, weights: Array, risk: Array, patient: Array | None = None) -> Estimate:
+    """The chance that a patient with the event by then has a higher risk than one without (Uno et al. 2007).
+
+    The interval takes the weights as known, which errs on the wide side.
+    """
+    influence, value = np.zeros(len(risk)), np.nan
+    for side, sign in ((is_case, 1), (~is_case, -1)):
+        order = np.argsort(sign * risk[~side])
+        others, below = (
+            sign * risk[~side][order],
+            np.cumsum([0, *weights[~side][order]]) / weights[~side].sum(),
+        )
+        beaten = sum(below[np.searchsorted(others, sign * risk[side], end)] for end in ("left", "right")) / 2
+        shares = weights[side] / weights[side].sum()
+        value = shares @ beaten
+        influence[side] = shares * (beaten - value)
+    fewer = min(count_patients(side & (weights > 0), patient) for side in (is_case, ~is_case))
+    return with_interval(value, influence, patient, len(risk), (fewer, 3 * fewer))
+
+
+def brier_score(is_case: Array, weights: Array, probability: Array, patient: Array | None = None) -> Estimate:
+    """The mean squared error of the probabilities."""
+    errors = weights * np.square(is_case - probability)
+    value, n = float(errors.mean()), len(errors)
+    return with_interval(value, (errors - value) / n, patient, n, (n, np.inf))
+
+
+def observed_share(time: Array, event: Array, horizon: float) -> tuple[float, float, float]:
+    """Kaplan and Meier's share with the event by then, and Wilson's limits at Greenwood's effective size."""
+    survival = float(kaplan_meier(time, event, np.array(horizon)))
+    if survival > 0 and time.max() < horizon:
+        return np.nan, np.nan, np.nan
+    times, deaths = np.unique(time[event & (time <= horizon)], return_counts=True)
+    at_risk = len(time) - np.searchsorted(np.sort(time), times)
+    size = float(((time > horizon) | event).sum())
+    if 0 < survival < 1:
+        size = (1 - survival) / (survival * (deaths / (at_risk * (at_risk - deaths))).sum())
+    return 1 - survival, *wilson_limits(1 - survival, max(size, 1))

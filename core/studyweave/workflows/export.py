@@ -1,0 +1,55 @@
+"""Write a model as a worksheet for the lab."""
+
+from pathlib import Path
+
+from studyweave.errors import StudyweaveError
+from studyweave.pipeline.model import Model
+from studyweave.pipeline.model_file import load_model
+from studyweave.report.worksheet import write_assay
+from studyweave.results.files import check_file_writable, write_file
+
+
+def export(model: str | Path | Model, out: str | Path) -> Path:
+    """Write a `panel-only` model as a workbook, in which pasted Ct values give the score and the call.
+
+    Parameters
+    ----------
+    model : path or Model
+        A model file, or the `model` of a run.
+    out : path
+        The xlsx file to write.
+
+    Returns
+    -------
+    Path
+        That file.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> studyweave.export(studyweave.run(studies, recipe="panel-only", genes=5).model, "assay.xlsx").name
+    'assay.xlsx'
+    """
+    out = Path(out)
+    if out.suffix.lower() != ".xlsx":
+        raise StudyweaveError(f"A worksheet with formulas must end in .xlsx, and {out.name} does not.")
+    check_file_writable(out, "export")
+    model = model if isinstance(model, Model) else load_model(model)
+    assay = model.predictor.step.as_assay(model.predictor.state)
+    if assay is None or model.transforms:
+        why = (
+            "needs the whole array to normalize a sample"
+            if model.reads_array
+            else "has steps that a worksheet cannot repeat"
+        )
+        if not model.classes:
+            raise StudyweaveError(
+                f"This model {why}. Only a model of classes, from the recipe 'panel-only', can be exported."
+            )
+        raise StudyweaveError(
+            f"This model {why}, so its panel's Ct values cannot give a call. The recipe 'panel-only' reads nothing "
+            "but its panel: run with --recipe panel-only, and export that model."
+        )
+    write_file(out, "export", lambda path: write_assay(model, assay, path))
+    return out

@@ -1,0 +1,126 @@
+"""Move a saved model to one lab."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from attrs import evolve
+
+from studyweave.data.collection import Collection, study_rows, take_samples
+from studyweave.diagnostics.training_summary import with_local_samples
+from studyweave.errors import StudyweaveError, count_of, name_some
+from studyweave.findings import Findings
+from studyweave.outcomes import Outcome
+from studyweave.pipeline.model import Model
+from studyweave.pipeline.model_file import load_model, write_model
+from studyweave.results.files import check_file_writable, write_file
+from studyweave.workflows.preparation import Studies, prepare
+from studyweave.workflows.validate import call_studies, with_model_classes
+
+_FEWEST_USUAL_PATIENTS = 20
+
+
+def recalibrate(model: str | Path | Model, studies: Studies, out: str | Path | None = None) -> Model:
+    """Move a model's offset to one lab. Its panel and weights stay, and it scores one sample at a time.
+
+    Parameters
+    ----------
+    model : path or Model
+        A model file, or the `model` of a run.
+    studies : path, LoadedStudies, Collection or list of AnnData
+        The lab's samples: a few of each class, or 20 or more of its usual patients. Outcomes are used only if a
+        collection file names them.
+    out : path, optional
+        The model file to write.
+
+    Returns
+    -------
+    Model
+        The new model. Its ``about["recalibration"]`` says what was done, and `validate` leaves these samples out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import studyweave
+    >>> from studyweave import api
+    >>> studies = studyweave.simulate(3, 30, 200).collection
+    >>> model = studyweave.run(api.take_samples(studies, np.arange(60)), genes=5).model
+    >>> local = studyweave.recalibrate(model, api.take_samples(studies, np.arange(60, 90, 3)))
+    >>> local.panel == model.panel, local.about["recalibration"]["n_samples"]
+    (True, 10)
+    """
+    if out is not None:
+        check_file_writable(Path(out), "recalibrate")
+    model = _for_one_sample(model if isinstance(model, Model) else load_model(model))
+    prepared = prepare(studies, need_outcome=False, checks=False, model=model, inherit_outcome=False)
+    collection, findings = prepared.collection, prepared.findings.on("recalibration")
+    has_outcome = bool(Outcome.of(collection).columns)
+    if has_outcome:
+        collection = with_model_classes(collection, model)
+    if len(names := list(study_rows(collection))) > 1:
+        findings.caution(f"{name_some(names)} were taken as one lab, and share one offset.")
+    called = list(call_studies(model, prepared))
+    calls, parts = [one[1] for one in called], [one[2] for one in called]
+    fit = np.flatnonzero(np.concatenate([own[model.outcome.call_columns[-1]].notna() for own in calls]))
+    if len(unfit := np.delete(collection["sample"].values, fit)):
+        findings.caution(f"Left out {name_some(unfit)}, to which the model gives no call.")
+    if not len(fit):
+        raise StudyweaveError(f"No sample suits the model. The first has {calls[0]['warning'].iloc[0]}.")
+    local, new = take_samples(collection, fit), xr.concat(parts, "sample").isel(sample=fit)
+    _check_enough(local, model, findings)
+
+    scored, step = model.score(new), model.predictor.step
+    in_cohort = None if has_outcome else step.apply_to_cohort(model.predictor.state, scored.panel)
+    decision = model.outcome.recalibrate(local, scored.raw, in_cohort, model.decision)
+    call = model.outcome.call_columns[-1]
+    changed = model.outcome.calls(scored.raw, decision)[call] != scored.guesses[call]
+    record = {
+        "studies": names,
+        "n_samples": len(fit),
+        "used_outcomes": has_outcome,
+        "offset": decision.offset[-1],
+    }
+    record |= {
+        "n_changed": int(changed.sum()),
+        "notes": [one.text for one in findings.made if one.severity != "note"],
+    }
+    moved = with_local_samples(
+        evolve(model, decision=decision, about=model.about | {"recalibration": record}), new
+    )
+    if out is not None:
+        write_file(Path(out), "recalibrate", lambda path: write_model(moved, path))
+    return moved
+
+
+def _for_one_sample(model: Model) -> Model:
+    model = evolve(model, predictor=evolve(model.predictor, step=model.predictor.step.for_one_sample()))
+    if model.needs != "sample":
+        steps = name_some(step.name for step in model.steps if step.needs != "sample")
+        raise StudyweaveError(
+            f"This model adapts to each cohort anew, in {steps}, so no offset would hold from one to the next. "
+            "Recalibrate a model of the recipe 'default', 'adaptive' or 'panel-only'."
+        )
+    return model
+
+
+def _check_enough(local: Collection, model: Model, findings: Findings) -> None:
+    classes, n_patients = Outcome.of(local).classes, len(set(local["group"].values))
+    if not classes and n_patients < _FEWEST_USUAL_PATIENTS:
+        mend = (
+            " Or name their `label` in the collection file: a few of each class are enough."
+            if model.classes
+            else ""
+        )
+        raise StudyweaveError(
+            f"{count_of(n_patients, 'patient')} cannot show a lab's offset. Give at least {_FEWEST_USUAL_PATIENTS} "
+            f"of its usual patients.{mend}"
+        )
+    if len(classes) == 1:
+        findings.caution(
+            f"All the samples are {classes[0]}, so the boundary moves only if it cuts into them. A few samples of "
+            "each class do far more."
+        )
+    elif not classes and model.classes:
+        findings.caution(
+            "No labels were used, so the samples must be the lab's usual mix of patients, not of one class."
+        )
