@@ -24,6 +24,7 @@ from studyweave.results.answer import answer
 from studyweave.results.results import Results
 
 _PIXELS_PER_INCH = 96
+_MOST_DOUBTS_OF_A_KIND = 4
 _OPTION_OR_FILE = re.compile(r"`(--[\w -]+)`|\b(\w+\.(?:tsv|json))\b")
 
 
@@ -61,14 +62,15 @@ def write_report(results: Results, folder: Path) -> None:
     )
     templates.filters["pieces"] = partial(_pieces, {"run.json", *(f"{name}.tsv" for name in results.tables)})
     findings = results["findings"]
-    is_note = findings["severity"] == "note"
+    # A long run of one kind goes to the end, so that it does not bury the others.
+    is_repeat = findings.groupby(["severity", "topic"]).cumcount() >= _MOST_DOUBTS_OF_A_KIND
     page = templates.get_template("page.html.jinja").render(
         title=": ".join(filter(None, [TITLES[results.command], results.about.get("title")])),
         about=results.about,
         answer=answer(results),
         headlines=list(_headlines(results)),
-        doubts=findings[~is_note].to_dict("records"),
-        notes=findings[is_note].to_dict("records"),
+        doubts=findings.iloc[is_repeat.argsort(kind="stable")].query("severity != 'note'").to_dict("records"),
+        notes=findings.query("severity == 'note'").to_dict("records"),
         sections={
             heading: _arranged(parts) for heading, parts in made.items() if any(parts) or heading == "Methods"
         },

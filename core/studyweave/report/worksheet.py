@@ -275,8 +275,9 @@ def _read_wells(steps: _Steps, numbers: _Numbers, model: Model) -> tuple[_Block,
         is_faint: "too little of the panel was detected",
     }
     if (summary := model.extras.get("training")) is not None and summary.get("farthest"):
+        middle = steps.one("Middle Ct", f"IF(COUNT({ct})=0,0,LARGE({ct},INT((COUNT({ct})+1)/2)))")
         centred = steps.add(
-            (f"Centred, {gene}" for gene in genes), lambda at: f'IF({ct[at]}="",0,MEDIAN({ct})-{ct[at]})'
+            (f"Centred, {gene}" for gene in genes), lambda at: f'IF({ct[at]}="",0,{middle}-{ct[at]})'
         )
         unit = (summary["spread"] * summary["farthest"]).values
         limits = numbers.add(

@@ -7,7 +7,6 @@ import pandas as pd
 from studyweave.errors import count_of, name_some
 from studyweave.evaluation.evaluator import Evaluator
 from studyweave.evaluation.verdicts import AT_CHANCE, TIED
-from studyweave.outcomes import Outcome
 from studyweave.plugin.catalogue import NEED_WORDS
 from studyweave.results.results import Results
 
@@ -75,7 +74,7 @@ def _performance(results: Results) -> Iterator[str]:
         yield f"That leaves out {count_of(n_uncalled, 'sample')} that got no call."
     yield from _prognosis(results)
     if "signature_means" in results.tables:
-        yield from _signatures(results["signature_means"].dropna(subset="difference"), results.outcome)
+        yield from _signatures(results)
     added = results.tables.get("added_value")
     if added is not None and len(added := added[added["evaluator"] == evaluator].dropna(subset="gain")):
         yield from _added_value(added, results.outcome.metric(results.outcome.discrimination_metric).words)
@@ -103,7 +102,8 @@ def _prognosis(results: Results) -> Iterator[str]:
             )
 
 
-def _signatures(means: pd.DataFrame, outcome: Outcome) -> Iterator[str]:
+def _signatures(results: Results) -> Iterator[str]:
+    means, outcome = results["signature_means"].dropna(subset="difference"), results.outcome
     is_better, is_worse = means["difference_low"] > 0, means["difference_high"] < 0
     verdicts = {
         "was better than": is_better,
@@ -115,6 +115,8 @@ def _signatures(means: pd.DataFrame, outcome: Outcome) -> Iterator[str]:
     ]
     if said:
         yield f"By {outcome.metric(outcome.discrimination_metric).words}, the panel {'; it '.join(said)}."
+    if len(short := results["signatures"].query("lacking != ''")["signature"].unique()):
+        yield f"{name_some(short)} had to be scored without genes that a study lacks, which is a handicap."
 
 
 def _added_value(tests: pd.DataFrame, metric: str) -> Iterator[str]:

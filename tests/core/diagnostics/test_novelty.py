@@ -98,7 +98,7 @@ def test_validate_leaves_out_training_samples(classifier, frames, tmp_path):
     )
     assert "which failed" not in (tmp_path / "report.html").read_text()
     assert len(results["predictions"]) == 60
-    assert "training data: 30 in sim2" in " ".join(answer(results))
+    assert "recalibrated it: 30 in sim2" in " ".join(answer(results))
     assert not results["validation"]["optimistic"].any()
 
 

@@ -64,6 +64,26 @@ def test_a_training_platform_without_the_best_markers_is_still_scored(recipe, su
     assert "cannot score" not in " ".join(results["findings"]["text"])
 
 
+def _rising_and_falling():
+    """Ten genes rise and ten fall. Study a lacks the five that fall most."""
+    label, study = np.tile([0, 1], 100), np.repeat(list("abcde"), 40)
+    values = np.random.default_rng(0).normal(8, 0.5, (200, 60))
+    values[:, :20] += np.outer(label, [2] * 10 + [-3] * 5 + [-1] * 5)
+    return without(collection_of(values, study=study, label=label), "a", [f"g{j:05}" for j in range(10, 15)])
+
+
+def test_a_panel_that_is_chosen_anew_for_a_platform_still_has_references():
+    panel = run(_rising_and_falling(), recipe="panel-only", genes=3).model.panel
+    assert min(panel) < "g00010"
+    assert max(panel) >= "g00015"
+
+
+def test_a_panel_for_a_target_need_not_suit_each_training_platform():
+    studies = _rising_and_falling()
+    panel = run(studies, recipe="panel-only", genes=3, target=list(api.gene_names(studies))).model.panel
+    assert 2 in {int(gene[1:]) // 5 for gene in panel}
+
+
 def test_a_small_training_array_is_scored_but_a_smaller_file_is_not():
     simulation = simulate(4, 40, 700, 10, effect=2, coverage=1)
     others = [gene for gene in simulation.collection["gene"].values if gene not in simulation.markers]

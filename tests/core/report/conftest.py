@@ -42,12 +42,14 @@ def _everything(folder):
     options = {"panel-size.sizes": [1, 3, 9], "random-genes.sizes": [1, 3, 9], "random-genes.repeats": 2}
     options |= {"class-mix.shares": [0, 0.5, 1], "class-mix.repeats": 1}
     evaluators = [*EVALUATORS, "single-vs-combined", "class-mix"]
-    return studyweave.run(awkward(), evaluators=evaluators, options=options, gene_sets=sets, **RECIPE)
+    return studyweave.run(
+        awkward(), evaluators=evaluators, options=options, gene_sets=sets, signatures=sets, **RECIPE
+    )
 
 
 def _survival(folder):
     studies = LoadedStudies(awkward(survival=True, size=40), covariates=("stage",))
-    return studyweave.run(studies, recipe="jiang2004-survival")
+    return studyweave.run(studies, recipe="jiang2004-survival", horizon=10)
 
 
 def _no_panel(folder):

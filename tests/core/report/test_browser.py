@@ -15,7 +15,7 @@ import pytest
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(BROWSER is None, reason="Chromium is not on PATH")
 
-KINDS = ["everything", "three classes", "many studies", "survival", "inspect", "compare"]
+KINDS = ["everything", "three classes", "many studies", "survival", "validate", "inspect", "compare"]
 PHONE_WIDTH = 360
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 FLAGS += ["--disable-component-update", "--disable-sync", "--dump-dom"]
@@ -92,7 +92,8 @@ def test_the_page_fits_a_phone_and_shows_every_figure(reports, visit, kind):
 def test_nothing_else_is_requested(visit):
     seen, unexpected = visit
     assert not unexpected
-    assert all(link.startswith(("#", "data:")) for kind in KINDS for link in seen[kind]["references"])
+    links = [link for kind in KINDS for link in seen[kind]["references"]]
+    assert all(re.fullmatch(r"#.*|data:,|figures/\w+\.svg|\w+\.tsv|run\.json", link) for link in links)
 
 
 def test_markup_in_names_is_shown_as_text(reports, visit):

@@ -6,6 +6,8 @@ import matplotlib
 import pandas as pd
 import pytest
 
+import studyweave
+from studyweave import api
 from studyweave.report import figures
 from studyweave.report.methods import methods_text
 from studyweave.report.page import write_report
@@ -17,8 +19,9 @@ LOOKS = {"pca", "clustering", "gene_scatter", "quantile_quantile", "study_sizes"
 PANEL = {"panel_heat_map", "gene_effects", "stability"}
 HEADLINE = {"performance", "roc", "calibration"}
 FURTHER = {"train_by_test", "accuracy_boxes", "single_against_combined", "class_mix", "error_by_size"}
+RISK = {"hazard_ratios", "horizon_calibration"}
 EXPECTED = {
-    "everything": LOOKS | PANEL | HEADLINE | FURTHER,
+    "everything": LOOKS | PANEL | HEADLINE | FURTHER | {"signatures"},
     "plain": LOOKS | PANEL | HEADLINE | {"error_by_size"},
     "three classes": LOOKS | PANEL | HEADLINE,
     "one-class study": LOOKS | PANEL | HEADLINE,
@@ -27,7 +30,10 @@ EXPECTED = {
     "only optimistic": LOOKS | HEADLINE | PANEL - {"stability"} | {"train_by_test", "error_by_size"},
     "no headline": LOOKS | PANEL - {"stability"} | {"class_mix"},
     "many studies": LOOKS | PANEL | HEADLINE,
-    "survival": LOOKS | PANEL | {"performance", "survival_by_risk", "survival_by_column", "added_value"},
+    "survival": LOOKS
+    | PANEL
+    | RISK
+    | {"performance", "survival_by_risk", "survival_by_column", "added_value"},
     "no panel": LOOKS,
     "validate": HEADLINE | {"gene_effects", "study_sizes"},
     "inspect": LOOKS | {"gene_overlap", "gene_agreement"},
@@ -78,9 +84,9 @@ def test_many_doubts_of_one_kind_do_not_bury_the_others(reports, tmp_path):
     ]
     findings = pd.DataFrame(rows, columns=["severity", "topic", "text"])
     write_report(reports.changed("compare", findings=findings), tmp_path)
-    shown, folded = text_of((tmp_path / "report.html").read_text("utf-8")).split("5 more of the same kinds")
-    assert "caution odd" in shown
-    assert "failure 8" in folded
+    opening = (tmp_path / "report.html").read_text("utf-8").split('<section id="section-1"')[0]
+    assert "<details" not in opening.split("<main>")[1]
+    assert text_of(opening).index("caution odd") < text_of(opening).index("failure 8")
 
 
 def test_names_stay_text_in_the_page_and_the_figures(reports):
@@ -152,3 +158,73 @@ def test_methods_give_the_steps_options_versions_and_seed(reports):
     assert "random seed 41" in text
     assert f"numpy {results.about['versions']['numpy']}" in text
     assert "refitted" not in " ".join(methods_text(reports.results("only optimistic")))
+
+
+def test_every_figure_and_table_links_to_a_file_that_is_written(reports, kind):
+    html, results = reports.html(kind), reports.results(kind)
+    written = {"run.json", *(f"{name}.tsv" for name in results.tables)}
+    written |= {f"figures/{file.name}" for file in reports.folder(kind).glob("figures/*")}
+    for part in re.findall(r'<figure.*?</figure>|<details class="table".*?</details>', html, re.S):
+        links = set(re.findall(r'href="([^"]*)"', part))
+        assert links
+        assert links <= written
+
+
+def test_the_worst_study_and_the_miscalled_samples_are_named(reports):
+    results, text = reports.results("plain"), text_of(reports.html("plain").replace("</td>", " "))
+    tests = results["validation"].query("metric == 'balanced_accuracy'")
+    assert f"({tests['test'][tests['value'].idxmin()]})" in answer(results)[1]
+    wrong = results["predictions"].query("truth != predicted").to_dict("records")
+    assert wrong
+    for row in wrong:
+        cells = (
+            row["study"],
+            row["sample"],
+            row["truth"],
+            row["predicted"],
+            f"{row['p_' + row['predicted']]:.1%}",
+        )
+        assert " ".join(cells) in text
+
+
+def test_the_title_the_score_and_the_time_unit_are_explained(reports, tmp_path):
+    write_report(reports.changed("survival", {"title": "<b>Lung</b>", "time_unit": "months"}), tmp_path)
+    html = (tmp_path / "report.html").read_text("utf-8")
+    assert "<h1>Marker panel: &lt;b&gt;Lung&lt;/b&gt;</h1>" in html
+    assert "The event by 10 months" in html
+    assert "Time (months)" in words_in(tmp_path / "figures/survival_by_risk.svg")
+    assert "The score is the absolute moderated t" in text_of(reports.html("everything"))
+    assert "reads the whole array" in text_of(reports.html("plain"))
+
+
+def test_subtypes_get_recall_and_no_talk_of_disease(tmp_path):
+    studies = studyweave.simulate(3, 30, 100, n_classes=3).collection.assign_attrs(has_reference=False)
+    studies = studies.assign_coords(label=("sample", [f"type {code}" for code in api.class_codes(studies)]))
+    studies.attrs["classes"] = ["type 0", "type 1", "type 2"]
+    results = studyweave.run(studies, tmp_path / "out", genes=6)
+    text = text_of((tmp_path / "out/report.html").read_text("utf-8"))
+    text += " ".join(words_in(tmp_path / "out/figures/roc.svg"))
+    assert "Recall" in text
+    assert not re.search("(?i)disease|sensitivity|specificity", text)
+    right = results["confusion"].query("truth == predicted")["n"].sum()
+    assert right == (results["predictions"]["truth"] == results["predictions"]["predicted"]).sum()
+
+
+def test_a_comparison_shows_short_labels_and_its_baseline_once(tmp_path):
+    studies = studyweave.simulate(3, 30, 100).collection
+    results = studyweave.compare(
+        studies,
+        tmp_path / "out",
+        recipes=["panel-only"],
+        integrators=["none", "centre"],
+        genes=[4],
+        nested=False,
+    )
+    board = results["leaderboard"].set_index("pipeline")
+    rank = board["rank"]["panel-only+none+4 genes"]
+    assert board.loc["no integration", ["rank", "verdict"]].tolist() == [
+        rank,
+        "the same as panel-only+none+4 genes",
+    ]
+    labels = [word for word in words_in(tmp_path / "out/figures/leaderboard.svg") if re.match(r"\d\. ", word)]
+    assert sorted(labels) == sorted([f"{rank}. none (baseline)", f"{3 - rank}. centre"])
