@@ -6,7 +6,18 @@ import pandas as pd
 from studyweave.loading.merging.build import Study, build_collection
 
 
-def collection_of(values, *, study=None, label=None, time=None, event=None, scale="log2", classes=None):
+def collection_of(
+    values,
+    *,
+    study=None,
+    label=None,
+    time=None,
+    event=None,
+    scale="log2",
+    classes=None,
+    group=None,
+    sheet=None,
+):
     """A collection from a samples-by-genes array. Rows keep their order if `study` is sorted."""
     values = np.asarray(values, float)
     frame = pd.DataFrame(
@@ -22,6 +33,8 @@ def collection_of(values, *, study=None, label=None, time=None, event=None, scal
     def part(name):
         rows = study == name
         given = {key: np.asarray(column)[rows] for key, column in columns.items() if column is not None}
-        return Study(str(name), frame[rows], scale, given)
+        own = None if sheet is None else pd.DataFrame(sheet)[rows].astype(str).reset_index(drop=True)
+        return Study(str(name), frame[rows], scale, given, sheet=own)
 
-    return build_collection([part(name) for name in np.unique(study)], classes)
+    built = build_collection([part(name) for name in np.unique(study)], classes)
+    return built if group is None else built.assign_coords(group=("sample", np.asarray(group)))

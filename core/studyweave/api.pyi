@@ -50,6 +50,12 @@ from studyweave.plugin.contracts import (
 )
 from studyweave.plugin.hooks import hookimpl as hookimpl
 from studyweave.plugin.options import option as option
+from studyweave.plugin.pooler import (
+    PooledEffects as PooledEffects,
+    Pooler as Pooler,
+    StudyDesign as StudyDesign,
+    StudyEffects as StudyEffects,
+)
 from studyweave.plugin.reader import Reader as Reader, Reading as Reading, Role as Role
 from studyweave.plugin.sklearn_selector import SklearnSelector as SklearnSelector
 from studyweave.progress import announce as announce, track as track
@@ -59,5 +65,6 @@ from studyweave.results.results import Results as Results
 from studyweave.stats.components import principal_components as principal_components
 from studyweave.stats.covariates import code_covariate as code_covariate
 from studyweave.stats.effects import hedges_g as hedges_g
+from studyweave.stats.multiplicity import false_discovery_rates as false_discovery_rates
 from studyweave.stats.probabilities import softmax as softmax
 from studyweave.stats.sums import GeneSums as GeneSums, gene_sums as gene_sums

@@ -52,5 +52,10 @@ def studyweave_evaluators() -> Iterator[type[api.Method]]:
 
 
 @api.hookimpl
+def studyweave_poolers() -> Iterator[type[api.Method]]:
+    return _methods_in("poolers")
+
+
+@api.hookimpl
 def studyweave_recipes() -> Iterator[Path]:
     return (Path(__file__).parent / "recipes").glob("*.toml")

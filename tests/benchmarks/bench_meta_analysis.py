@@ -4,7 +4,7 @@ import numpy as np
 from pymare.estimators import DerSimonianLaird, VarianceBasedLikelihoodEstimator
 from timing import best_of
 
-from studyweave_methods.selectors.meta_analysis.pooling import pool_effects
+from studyweave_methods.kernels.differential.pooling import pool_effects
 
 STUDIES, GENES = 10, 20_000
 

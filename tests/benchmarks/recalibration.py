@@ -10,7 +10,7 @@ from accuracy_folds import COLLECTIONS, DATA, in_parallel
 import studyweave
 from studyweave import api
 from studyweave.workflows.preparation import prepare
-from studyweave.workflows.validate import call_studies
+from studyweave.workflows.saved_model.validate import call_studies
 
 N_DRAWS, N_GIVEN, FEWEST_LEFT = 200, 5, 2
 

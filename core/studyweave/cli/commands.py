@@ -161,6 +161,41 @@ def validate(
 
 
 @app.command()
+def meta(
+    studies: options.Studies,
+    out: options.OutFolder,
+    contrast: Annotated[
+        str | None, Option(metavar="CASE,CONTROL", help="The two classes to compare, if there are more.")
+    ] = None,
+    covariates: Annotated[
+        list[str] | None,
+        Option(
+            "--covariate",
+            metavar="COLUMN",
+            help="Adjust for this, in place of the collection's. Repeat for several.",
+        ),
+    ] = None,
+    batches: Annotated[
+        list[str] | None,
+        Option("--batch", metavar="COLUMN", help="Also adjust for these batches. Repeat for several."),
+    ] = None,
+    centre_samples: Annotated[
+        bool, Option("--centre-samples", help="Subtract each sample's median from its log values.")
+    ] = False,
+    show: Annotated[
+        str | None, Option(metavar="GENES|FILE", help="Also draw forest plots of these genes.")
+    ] = None,
+    pooler: Annotated[
+        str | None, Option(metavar="NAME", help="How to pool. `plugins` lists the poolers.")
+    ] = None,
+    settings: options.Settings = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Estimate every gene's effect in each study, and pool it over the studies."""
+    display.results(_call(studyweave.meta, locals()), out)
+
+
+@app.command()
 def recalibrate(
     model: options.ModelFile,
     studies: options.Studies,

@@ -33,7 +33,9 @@ def results(found: Results, out: Path | None) -> None:
 
     for sentence in answer(found):
         _say(sentence, "Serious: " if sentence in found.headline_doubts else "")
-    {"inspect": _studies, "compare": _leaderboard}.get(found.command, _performance)(found)
+    {"inspect": _studies, "compare": _leaderboard, "meta": _pooled_genes}.get(found.command, _performance)(
+        found
+    )
     print()
     for text in found.findings("serious"):
         if text not in found.headline_doubts:
@@ -166,6 +168,21 @@ def _leaderboard(found: Results) -> None:
     ]
     print()
     _table(["pipeline", metric.words, "needs", "verdict"], rows, most=2 * _MOST_ROWS)
+
+
+def _pooled_genes(found: Results) -> None:
+    rows = [
+        [
+            row.gene,
+            f"{row.effect:+.2f}",
+            f"{row.low:+.2f} to {row.high:+.2f}",
+            f"{row.fdr:.2g}",
+            f"{row.n_agreeing} of {row.n_studies}",
+        ]
+        for row in found["genes"].head(_MOST_ROWS // 2).itertuples()
+    ]
+    print()
+    _table(["gene", "effect", "95% interval", "FDR", "studies agreeing"], rows)
 
 
 def _table(header: Sequence[str], rows: Sequence[Iterable[str]], most: int = _MOST_ROWS) -> None:

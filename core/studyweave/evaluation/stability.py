@@ -31,6 +31,12 @@ def effects_by_study(panel: Collection) -> pd.DataFrame:
         for contrast, effect, variance in Outcome.of(panel).effects(panel.isel(sample=rows), values[rows]):
             with np.errstate(invalid="ignore"):
                 effect, half = np.where(np.isfinite(effect + variance), effect, np.nan), Z * np.sqrt(variance)
-            row = {"gene": gene_names(panel), "study": study, "contrast": contrast, "effect": effect}
+            row = {
+                "gene": gene_names(panel),
+                "study": study,
+                "contrast": contrast,
+                "effect": effect,
+                "se": half / Z,
+            }
             parts.append(pd.DataFrame(row | {"low": effect - half, "high": effect + half}))
     return pd.concat(parts, ignore_index=True)

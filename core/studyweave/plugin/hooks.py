@@ -8,7 +8,7 @@ import pluggy
 from studyweave.plugin.contracts import Method
 
 PROJECT = "studyweave"
-METHOD_KINDS = ("reader", "normalizer", "integrator", "selector", "predictor", "evaluator")
+METHOD_KINDS = ("reader", "normalizer", "integrator", "selector", "predictor", "evaluator", "pooler")
 
 hookimpl = pluggy.HookimplMarker(PROJECT)
 """Marks a function as one of the hooks below."""
@@ -43,6 +43,11 @@ def studyweave_predictors() -> Iterable[type[Method]] | None:
 @_hookspec
 def studyweave_evaluators() -> Iterable[type[Method]] | None:
     """Subclasses of `Evaluator`."""
+
+
+@_hookspec
+def studyweave_poolers() -> Iterable[type[Method]] | None:
+    """Subclasses of `Pooler`."""
 
 
 @_hookspec

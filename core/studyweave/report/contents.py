@@ -6,7 +6,7 @@ from typing import Any
 from studyweave.plugin.contracts import Section
 from studyweave.plugin.registry import registry
 from studyweave.report import figures
-from studyweave.report.tables import comparison, panel, studies, survival, validation
+from studyweave.report.tables import comparison, panel, pooled, studies, survival, validation
 from studyweave.results.results import Command, Results
 
 TITLES: dict[Command, str] = {
@@ -14,6 +14,7 @@ TITLES: dict[Command, str] = {
     "validate": "Validation of a saved model",
     "inspect": "Check of the studies",
     "compare": "Comparison of methods",
+    "meta": "Meta-analysis",
 }
 FURTHER_TESTS = "Further tests"
 
@@ -45,6 +46,10 @@ _CONTENTS: dict[Command, tuple[list[Section], list[Section]]] = {
     "run": ([_VALIDATION, _SIGNATURES, Section("Panel", _PANEL)], [Section("Integration", _LOOKS), _STUDIES]),
     "validate": ([_VALIDATION, _SIGNATURES, Section("Panel", (panel.panel, *_EFFECTS))], [_STUDIES]),
     "inspect": ([_STUDIES, _GENES], [Section("Study effects", _LOOKS)]),
+    "meta": (
+        [Section("Genes", (figures.volcano, pooled.genes, figures.best_forests, figures.named_forests))],
+        [Section("Studies", (figures.effect_agreement, pooled.designs)), _STUDIES],
+    ),
     "compare": (
         [Section("Ranking", _RANKING), _CONSISTENCY],
         [Section("Integration and panels", (figures.batch_and_biology, figures.panel_overlap)), _STUDIES],

@@ -6,6 +6,7 @@ from typing import Any
 
 from studyweave.errors import count_of, name_some
 from studyweave.plugin.catalogue import plugins, show_default
+from studyweave.plugin.pooler import Pooler
 from studyweave.report import views
 from studyweave.results.results import Results
 
@@ -15,7 +16,13 @@ _MOST_STUDIES_NAMED = 12
 
 def methods_text(results: Results) -> list[str]:
     """Paragraphs on the data, the steps with their options, the validation, and the versions and seed."""
-    write = {"run": _of_run, "validate": _of_validate, "inspect": _of_inspect, "compare": _of_compare}
+    write = {
+        "run": _of_run,
+        "validate": _of_validate,
+        "inspect": _of_inspect,
+        "compare": _of_compare,
+        "meta": _of_meta,
+    }
     paragraphs = [list(sentences) for sentences in write[results.command](results)]
     paragraphs.insert(0, [*_data(results), *_reading(results)])
     paragraphs[-1].append(_software(results))
@@ -55,6 +62,26 @@ def _of_inspect(results: Results) -> Iterator[Iterable[str]]:
     between = ", and against the others for shared genes, shared patients and agreement of co-expression"
     others = between if len(results.about["samples"]) > 1 else ""
     yield [f"Each study was checked for its scale, missing values and outlying samples{labels}{others}."]
+
+
+def _of_meta(results: Results) -> Iterator[Iterable[str]]:
+    about, within = results.about, [one.within_studies for one in results.methods if isinstance(one, Pooler)]
+    within.append(
+        "A patient of several studies counted in the largest, and a patient's repeats of one class as one sample."
+    )
+    if about["contrast"]:
+        within.insert(0, f"The contrast was {' against '.join(about['contrast'])}.")
+    if about["centre_samples"]:
+        within.append("Each sample's median was subtracted from its log values.")
+    if about["adjusted_for"]:
+        within.append(
+            f"The models included {name_some(about['adjusted_for'])}, in the studies that recorded them."
+        )
+    yield within
+    yield [
+        views.capital(_method(about["pooler"], in_detail=True)),
+        "False discovery rates are Benjamini and Hochberg's.",
+    ]
 
 
 def _of_compare(results: Results) -> Iterator[Iterable[str]]:
@@ -107,7 +134,7 @@ def _reading(results: Results) -> Iterator[str]:
         for scale, own in studies.groupby("scale")["study"]
     )
     yield f"Values were taken as deposited, on the scale {'; '.join(scales)}."
-    if (studies["scale"] == "counts").any():
+    if (studies["scale"] == "counts").any() and results.command != "meta":
         yield "Counts were divided by each sample's trimmed library size."
     if "collapse" in rules:
         yield f"A gene's probes were combined by their {rules['collapse']}, and counts and transcripts by their sum."

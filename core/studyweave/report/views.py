@@ -119,6 +119,15 @@ def horizon_of(results: Results) -> str:
     return f"{horizon:g} {unit}" if unit else f"time {horizon:g}"
 
 
+def pooled_unit(results: Results) -> str:
+    contrast = " against ".join(results.about["contrast"])
+    return (
+        f"{results.outcome.effect_unit} for {contrast}"
+        if contrast
+        else "the log hazard ratio per standard deviation"
+    )
+
+
 def shown_samples(results: Results, count: int) -> str:
     total = sum(results.about["samples"].values())
     return (

@@ -10,10 +10,18 @@ from studyweave.evaluation.verdicts import AT_CHANCE, TIED
 from studyweave.plugin.catalogue import NEED_WORDS
 from studyweave.results.results import Results
 
+FDR_LIMIT = 0.05
+
 
 def answer(results: Results) -> list[str]:
     """A few sentences: what was found, and how it did."""
-    write = {"run": _of_run, "validate": _of_validate, "inspect": _of_inspect, "compare": _of_compare}
+    write = {
+        "run": _of_run,
+        "validate": _of_validate,
+        "inspect": _of_inspect,
+        "compare": _of_compare,
+        "meta": _of_meta,
+    }
     return [*write[results.command](results), *results.headline_doubts]
 
 
@@ -138,6 +146,29 @@ def _of_inspect(results: Results) -> Iterator[str]:
     }
     found = " and ".join(count_of(count, what) for what, count in counts.items() if count)
     yield f"Checked {_data(results)}: {found or 'nothing of concern'}."
+
+
+def _of_meta(results: Results) -> Iterator[str]:
+    genes, used, contrast = results["genes"], results["designs"].dropna(subset="n"), results.about["contrast"]
+    found, question = genes[genes["fdr"] < FDR_LIMIT], " against ".join(contrast) or "survival"
+    yield (
+        f"For {question}, {count_of(len(genes), 'gene')} were tested in {count_of(used['n'].sum(), 'sample')} from "
+        f"{count_of(len(used), 'study', 'studies')}."
+    )
+    if found.empty:
+        yield f"None is significant at a false discovery rate of {FDR_LIMIT:.0%}."
+        return
+    where, n_up = f"in {contrast[0]}" if contrast else "with risk", (found["effect"] > 0).sum()
+    yield (
+        f"At a false discovery rate of {FDR_LIMIT:.0%}, {n_up:,} are higher {where} and {len(found) - n_up:,} "
+        "are lower. "
+        f"The clearest: {', '.join(found['gene'].head(10))}."
+    )
+    if len(used) > 1:
+        yield (
+            f"{(found['worst_p_value'] < 0.05).sum():,} of them keep a p-value under 0.05 whichever study is "
+            "left out."
+        )
 
 
 def _of_compare(results: Results) -> Iterator[str]:

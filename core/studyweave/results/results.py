@@ -12,7 +12,7 @@ from studyweave.outcomes import Metric, Outcome
 from studyweave.pipeline.model import Model
 from studyweave.plugin.contracts import Method
 
-Command = Literal["run", "validate", "inspect", "compare"]
+Command = Literal["run", "validate", "inspect", "compare", "meta"]
 _MOST_HEADLINE_DOUBTS = 3
 
 

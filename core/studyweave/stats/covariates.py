@@ -55,6 +55,15 @@ def code_covariate(
     return pd.DataFrame(indicators, text.index)
 
 
+def recorded_covariates(sheet: pd.DataFrame) -> tuple[Array, list[str]]:
+    """The coded columns and the names of the covariates that vary in one study, and that most of its samples have."""
+    coded = {str(name): code_covariate(cells) for name, cells in sheet.items()}
+    coded = {
+        name: own for name, own in coded.items() if (own.std() > 0).any() and 2 * len(own.dropna()) > len(own)
+    }
+    return np.column_stack([np.empty((len(sheet), 0)), *coded.values()]), list(coded)
+
+
 def _units(numbers: pd.Series, study: Array, training: pd.Index) -> Array:
     """Each cell's unit in that of the usual training study. Numbers around zero, such as scores, show no unit."""
     by_study = numbers.groupby(study)

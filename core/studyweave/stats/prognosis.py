@@ -7,7 +7,7 @@ import pandas as pd
 
 from studyweave.data.collection import Array, Tables
 from studyweave.data.result_tables import result_table
-from studyweave.stats.covariates import code_covariate
+from studyweave.stats.covariates import recorded_covariates
 from studyweave.stats.cox import fit_cox
 from studyweave.stats.horizon import brier_score, censoring_weights, observed_share, time_dependent_auc
 from studyweave.stats.intervals import Z, paired_limits
@@ -26,7 +26,7 @@ def hazard_ratios(predictions: pd.DataFrame, covariates: pd.DataFrame) -> pd.Dat
         risk = part.groupby("patient")["risk"].transform("mean").to_numpy()[is_first]
         time, event = part["time"].to_numpy(float)[is_first], part["event"].to_numpy(bool)[is_first]
         spread = risk.std(ddof=1) if len(risk) > 1 and np.ptp(risk) else 1.0
-        score, (design, used) = risk / spread, _recorded(sheet[is_first])
+        score, (design, used) = risk / spread, recorded_covariates(sheet[is_first])
         plain, is_complete = fit_cox(score[:, None], time, event), ~np.isnan(design).any(axis=1)
         fits.append([(plain.slope, plain.error), (np.nan, np.nan)])
         row = {
@@ -50,15 +50,6 @@ def hazard_ratios(predictions: pd.DataFrame, covariates: pd.DataFrame) -> pd.Dat
         (*plain_fit, i2), (*adjusted_fit, _) = (_pool(*own.T) for own in np.array(fits).swapaxes(0, 1))
         rows.append({"study": POOLED, "i2": i2, **totals} | _limits(plain_fit, adjusted_fit))
     return result_table("hazard_ratios", rows).astype(dict.fromkeys(["n", "n_events", "n_adjusted"], "Int64"))
-
-
-def _recorded(sheet: pd.DataFrame) -> tuple[Array, list[str]]:
-    """The columns of the covariates that vary in this study and that most of its patients have."""
-    coded = {str(name): code_covariate(cells) for name, cells in sheet.items()}
-    coded = {
-        name: own for name, own in coded.items() if (own.std() > 0).any() and 2 * len(own.dropna()) > len(own)
-    }
-    return np.column_stack([np.empty((len(sheet), 0)), *coded.values()]), list(coded)
 
 
 def _limits(plain: Sequence[float], adjusted: Sequence[float]) -> dict[str, float]:

@@ -32,21 +32,30 @@ def restore(text: str) -> str:
     return text[1:] if text.startswith("'") and neutralize(text[1:]) == text else text
 
 
-def write_table(frame: pd.DataFrame, path: Path, separator: str = "\t") -> None:
+def write_table(frame: pd.DataFrame, path: Path, separator: str = "\t", *, header: bool = True) -> None:
     """Write the columns as UTF-8 text, without the index. A missing value is an empty cell."""
     import csv
 
-    columns = [
-        column.astype(str).tolist() if column.dtype == "float32" else column.tolist()
-        for _, column in frame.items()
-    ]
-    for cells, gaps in zip(columns, frame.isna().to_numpy().T, strict=True):
-        cells[:] = ["" if gap else neutralize(cell) for cell, gap in zip(cells, gaps, strict=True)]
     with Path(path).open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-        # A lone carriage return would start a new row, and the csv module leaves it unquoted.
-        for row in [map(neutralize, frame.columns), *zip(*columns, strict=True)]:
-            writer.writerow([cell.replace("\r", " ") if isinstance(cell, str) else cell for cell in row])
+        if header:
+            writer.writerow(map(_as_cell, frame.columns))
+        writer.writerows(zip(*(_cells(column) for _, column in frame.items()), strict=True))
+
+
+def _as_cell(value: Any) -> Any:
+    # A lone carriage return would start a new row, and the csv module leaves it unquoted.
+    return neutralize(value).replace("\r", " ") if isinstance(value, str) else value
+
+
+def _cells(column: pd.Series) -> list[Any]:
+    cells: list[Any] = column.astype(str).tolist() if column.dtype == "float32" else column.tolist()
+    if column.dtype.kind not in "biuf":
+        safe = {text: _as_cell(text) for text in {cell for cell in cells if isinstance(cell, str)}}
+        cells = [safe[cell] if isinstance(cell, str) else cell for cell in cells]
+    for row in column.isna().to_numpy().nonzero()[0]:
+        cells[row] = ""
+    return cells
 
 
 def write_workbook(sheets: Mapping[str, pd.DataFrame], path: Path) -> None:

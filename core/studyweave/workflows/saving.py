@@ -15,6 +15,7 @@ _FILES = {
     "validate": ("validation.tsv", "predictions.tsv"),
     "inspect": ("duplicates.tsv",),
     "compare": ("comparison.tsv", "leaderboard.tsv"),
+    "meta": ("genes.tsv", "effects.tsv", "ranks.rnk"),
 }
 # Longer tables are slow to write and to open as worksheets; each has its TSV file.
 _MOST_WORKSHEET_CELLS = 250_000
@@ -64,6 +65,11 @@ def save(
         sheets = {
             name: table for name, table in results.tables.items() if table.size <= _MOST_WORKSHEET_CELLS
         }
+        if results.command == "meta":
+            # Its genes are the answer, and a spreadsheet would make dates of some names in the TSV file.
+            sheets = {"genes": results["genes"]} | sheets
+            ranks = results["genes"].sort_values("statistic", ascending=False, kind="stable")
+            write_table(ranks[["gene", "statistic"]], folder / "ranks.rnk", header=False)
         write_workbook(sheets, folder / "results.xlsx")
         (folder / "run.json").write_text(json.dumps(results.about, indent=2, default=str) + "\n", "utf-8")
         if results.model is not None:

@@ -86,6 +86,11 @@ _MAKERS = {
     "inspect": lambda _: studyweave.inspect(awkward()),
     "inspect, no outcome": lambda _: studyweave.inspect(awkward(size=2).drop_vars("label")),
     "compare": _compare,
+    "meta": lambda _: studyweave.meta(awkward({0: [1]}), show=GENES[:3]),
+    "meta, many studies": lambda _: studyweave.meta(
+        awkward(survival=True, studies=[f"study {n}" for n in range(18)])
+    ),
+    "meta, one study": lambda _: studyweave.meta(awkward(studies=STUDIES[:1], n_genes=1)),
 }
 
 

@@ -15,7 +15,7 @@ import pytest
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(BROWSER is None, reason="Chromium is not on PATH")
 
-KINDS = ["everything", "three classes", "many studies", "survival", "validate", "inspect", "compare"]
+KINDS = ["everything", "three classes", "many studies", "survival", "validate", "inspect", "compare", "meta"]
 PHONE_WIDTH = 360
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 FLAGS += ["--disable-component-update", "--disable-sync", "--dump-dom"]

@@ -20,6 +20,7 @@ PANEL = {"panel_heat_map", "gene_effects", "stability"}
 HEADLINE = {"performance", "roc", "calibration"}
 FURTHER = {"train_by_test", "accuracy_boxes", "single_against_combined", "class_mix", "error_by_size"}
 RISK = {"hazard_ratios", "horizon_calibration"}
+POOLED = {"volcano", "best_forests", "study_sizes"}
 EXPECTED = {
     "everything": LOOKS | PANEL | HEADLINE | FURTHER | {"signatures"},
     "plain": LOOKS | PANEL | HEADLINE | {"error_by_size"},
@@ -35,6 +36,9 @@ EXPECTED = {
     | RISK
     | {"performance", "survival_by_risk", "survival_by_column", "added_value"},
     "no panel": LOOKS,
+    "meta": POOLED | {"effect_agreement", "named_forests"},
+    "meta, many studies": POOLED | {"effect_agreement"},
+    "meta, one study": POOLED,
     "validate": HEADLINE | {"gene_effects", "study_sizes"},
     "inspect": LOOKS | {"gene_overlap", "gene_agreement"},
     "inspect, no outcome": LOOKS - {"study_sizes"} | {"gene_overlap"},

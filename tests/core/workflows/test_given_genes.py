@@ -124,11 +124,10 @@ def test_genes_beyond_the_covariates_do_not_restate_them(selector):
     values = rng.normal(8, 0.4, (300, 60))
     values[:, :4] += np.outer(grade, [1, 1, -1, -1])
     values[:, 4:6] += np.outer(own, [0.5, -0.5])
-    studies = collection_of(values, study=np.repeat(list("abc"), 100), label=label, classes=["0", "1"])
-    sheet = studies.assign(
-        annotation=(("sample", "column"), grade.round(2).astype(str).astype(object)[:, None])
-    ).assign_coords(column=["grade"])
-    loaded = LoadedStudies(sheet, covariates=("grade",))
+    studies = collection_of(
+        values, study=np.repeat(list("abc"), 100), label=label, sheet={"grade": grade.round(2)}
+    )
+    loaded = LoadedStudies(studies, covariates=("grade",))
     plain, beyond = (
         studyweave.run(loaded, selector=selector, genes=2, beyond_covariates=b) for b in (False, True)
     )

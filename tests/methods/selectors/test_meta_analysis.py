@@ -7,8 +7,8 @@ from builders import collection_of
 from reference_values import reference
 from stepping import by_gene
 from studyweave.api import UnsuitableDataError
+from studyweave_methods.kernels.differential.pooling import pool_effects
 from studyweave_methods.selectors.meta_analysis import MetaAnalysis
-from studyweave_methods.selectors.meta_analysis.pooling import pool_effects
 
 R = reference("metafor")
 

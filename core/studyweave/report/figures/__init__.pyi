@@ -15,6 +15,12 @@ from studyweave.report.figures.panel import (
     panel_heat_map as panel_heat_map,
     stability as stability,
 )
+from studyweave.report.figures.pooled import (
+    best_forests as best_forests,
+    effect_agreement as effect_agreement,
+    named_forests as named_forests,
+    volcano as volcano,
+)
 from studyweave.report.figures.probabilities import calibration as calibration, roc as roc
 from studyweave.report.figures.prognosis import (
     hazard_ratios as hazard_ratios,

@@ -29,6 +29,9 @@ def sample_flow(results: Results) -> Table:
     rows = views.table_of(results, "studies").set_index("study")
     flow = pd.DataFrame(named(rows, n_samples="Read", n_filtered="Other class, or filtered out"))
     flow = flow.assign(**named(rows, n_without_outcome="No outcome", n_used="Analysed"))
+    if "designs" in results.tables:
+        flow = flow.rename(columns={"Analysed": "Kept"})
+        flow["In the models"] = results["designs"].set_index("study")["n"].astype(float)
     if "no_calls" in results.tables:
         flow["No call"] = results["no_calls"]["study"].value_counts()
     if results.command != "compare" and len(results.tables.get("predictions", ())):

@@ -6,8 +6,8 @@ import numpy as np
 from attrs import evolve
 
 from studyweave import api
+from studyweave_methods.kernels.differential.moderation import moderate_variances
 from studyweave_methods.kernels.regression import class_design, common_slopes
-from studyweave_methods.selectors.moderated_t.moderation import moderate_variances
 
 Stratum = Sequence[api.GeneSums]
 """Blocks of samples that share a residual variance. Each block has its own intercept."""

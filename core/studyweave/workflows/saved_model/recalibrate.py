@@ -15,7 +15,7 @@ from studyweave.pipeline.model import Model
 from studyweave.pipeline.model_file import load_model, write_model
 from studyweave.results.files import check_file_writable, write_file
 from studyweave.workflows.preparation import Studies, prepare
-from studyweave.workflows.validate import call_studies, with_model_classes
+from studyweave.workflows.saved_model.validate import call_studies, with_model_classes
 
 _FEWEST_USUAL_PATIENTS = 20
 

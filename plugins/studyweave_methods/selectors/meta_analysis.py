@@ -38,7 +38,7 @@ class MetaAnalysis(api.Selector):
     def select(self, training: api.Collection, context: api.Context) -> api.Selection:
         from scipy.special import chdtrc
 
-        from studyweave_methods.selectors.meta_analysis.pooling import pool_effects
+        from studyweave_methods.kernels.differential.pooling import pool_effects
 
         contrasts = (
             _hazard_ratios(context) if api.outcome_of(training) == "survival" else _class_differences(context)
@@ -58,7 +58,8 @@ class MetaAnalysis(api.Selector):
             field: np.array([getattr(one, field) for one in pooled.values()])[strongest]
             for field in ("effect", "error", "n_studies", "tau2", "i2", "q")
         }
-        columns["error"][columns["n_studies"] == 0] = np.nan
+        columns = {"se" if name == "error" else name: column for name, column in columns.items()}
+        columns["se"][columns["n_studies"] == 0] = np.nan
         columns["q_p_value"] = chdtrc(np.maximum(columns["n_studies"] - 1, 1), np.maximum(columns["q"], 0))
         if len(pooled) > 1:
             columns["contrast"] = np.array(list(pooled), object)[strongest[0]]

@@ -26,8 +26,8 @@ from studyweave.pipeline.recipe import Rules
 from studyweave.plugin.options import configure
 from studyweave.results.results import Results
 from studyweave.workflows.performance import Questions, performance_tables
-from studyweave.workflows.predict import call_study
 from studyweave.workflows.preparation import Prepared, Studies, prepare
+from studyweave.workflows.saved_model.predict import call_study
 from studyweave.workflows.saving import check_out, save
 
 

@@ -1,0 +1,165 @@
+"""The contract of the methods that `meta` uses."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import numpy as np
+from attrs import astuple, frozen
+
+from studyweave.data.collection import Array
+from studyweave.plugin.contracts import Method
+
+
+@frozen(eq=False)
+class StudyDesign:
+    """One study, with at most one sample for each class of a patient.
+
+    Attributes
+    ----------
+    values : array
+        Samples by the study's own genes, with NaN in gaps.
+    is_counts : bool
+        Whether they are counts. If not, they are log2.
+    is_case : array of bool
+        Which samples are of the contrast's second class or, for survival, had the event.
+    covariates : array
+        Samples by standardized columns, without gaps or an intercept. There may be none.
+    patient : array
+        A number that the samples of a pair share.
+    time : array or None
+        For survival, the follow-up.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from studyweave import api
+    >>> is_case, patient = np.array([True, False, False]), np.array([7, 8, 7])
+    >>> study = api.StudyDesign(np.zeros((3, 5)), False, is_case, np.zeros((3, 0)), patient)
+    >>> study.pairs.tolist(), study.singles.tolist()
+    ([[2], [0]], [1])
+    """
+
+    values: Array
+    is_counts: bool
+    is_case: Array
+    covariates: Array
+    patient: Array
+    time: Array | None = None
+
+    @property
+    def pairs(self) -> Array:
+        """The rows of the paired controls, above those of their cases."""
+        controls, cases = np.flatnonzero(~self.is_case), np.flatnonzero(self.is_case)
+        _, first, second = np.intersect1d(self.patient[controls], self.patient[cases], return_indices=True)
+        return np.array([controls[first], cases[second]])
+
+    @property
+    def singles(self) -> Array:
+        """The rows that are in no pair."""
+        return np.delete(np.arange(len(self.patient)), self.pairs.ravel())
+
+
+@frozen(eq=False)
+class StudyEffects:
+    """Each gene's effect in one study or, stacked, studies by genes. NaN stands for no estimate.
+
+    Attributes
+    ----------
+    effect, variance : array
+        The standardized effect, and its sampling variance.
+    null_variance : array
+        That variance if the true effect is 0.
+    log_fold_change : array
+        In log2 units, for classes.
+    statistic, p_value : array
+        The study's own test.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from studyweave import api
+    >>> api.StudyEffects(*np.ones((6, 2))).only(np.array([True, False])).effect.tolist()
+    [1.0, nan]
+    """
+
+    effect: Array
+    variance: Array
+    null_variance: Array
+    log_fold_change: Array
+    statistic: Array
+    p_value: Array
+
+    def only(self, genes: Array) -> StudyEffects:
+        """With NaN outside this mask, and wherever an effect lacks a variance."""
+        is_kept = genes & np.isfinite(self.effect + self.variance) & (self.null_variance > 0)
+        return StudyEffects(*np.where(is_kept, astuple(self, recurse=False), np.nan))
+
+
+@frozen(eq=False)
+class PooledEffects:
+    """A value for each gene.
+
+    Attributes
+    ----------
+    effect, se : array
+        The mean effect and its standard error.
+    quantile : array
+        How many standard errors a 95% interval reaches to either side.
+    tau2, i2 : array
+        The variance between studies, and its percentage of all variance.
+    statistic, p_value : array
+        The signed statistic that ranks the genes, and its two-sided p-value.
+    worst_p_value, worst_without : array
+        The largest p-value with one study left out, and that study's row, or -1 if there is no other.
+    caution : str
+        What the user should know of these results.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from studyweave import api
+    >>> api.PooledEffects(*np.ones((9, 2))).caution
+    ''
+    """
+
+    effect: Array
+    se: Array
+    quantile: Array
+    tau2: Array
+    i2: Array
+    statistic: Array
+    p_value: Array
+    worst_p_value: Array
+    worst_without: Array
+    caution: str = ""
+
+
+class Pooler(Method):
+    """Estimates each gene's effect within each study, and pools the studies.
+
+    Attributes
+    ----------
+    within_studies : str
+        What `estimate` does, for the methods text.
+    is_default : bool
+        Whether `meta` takes it when none is named. Only one built-in method should say so.
+
+    Examples
+    --------
+    >>> import studyweave
+    >>> [one.name for one in studyweave.plugins() if one.kind == "pooler"]
+    ['classical', 'direction']
+    """
+
+    kind = "pooler"
+    within_studies: ClassVar[str] = ""
+    is_default: ClassVar[bool] = False
+
+    def estimate(self, study: StudyDesign) -> StudyEffects:
+        """Raise `UnsuitableDataError`, with a reason that can follow "since", if the design cannot be estimated."""
+        raise NotImplementedError
+
+    def pool(self, studies: StudyEffects) -> PooledEffects:
+        """Pool studies by genes. Every study has some estimate, and so has every gene."""
+        raise NotImplementedError

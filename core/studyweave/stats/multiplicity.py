@@ -1,0 +1,31 @@
+"""Allowing for the number of genes tested."""
+
+import numpy as np
+
+from studyweave.data.collection import Array
+
+
+def false_discovery_rates(p_values: Array) -> Array:
+    """Adjust p-values as Benjamini and Hochberg (1995) do.
+
+    Parameters
+    ----------
+    p_values : array
+        One for each gene, without gaps.
+
+    Returns
+    -------
+    array
+        The least false discovery rate at which each gene is called.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from studyweave import api
+    >>> api.false_discovery_rates(np.array([0.01, 0.5])).tolist()
+    [0.02, 0.5]
+    """
+    # scipy.stats has this too, but importing it takes longer than the methods that need it.
+    order, rates = np.argsort(-p_values), np.empty(len(p_values))
+    rates[order] = np.minimum.accumulate(p_values[order] * len(order) / np.arange(len(order), 0, -1))
+    return rates

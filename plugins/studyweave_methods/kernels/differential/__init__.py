@@ -1,0 +1,1 @@
+"""Each gene's effect within a study, and its pooling over studies."""

@@ -1,0 +1,155 @@
+"""A test that a gene's effects lean one way, against a spread between studies that is learnt from all genes.
+
+Under the null hypothesis each study's effect is as likely up as down. The sizes of a gene's effects then do not depend
+on their signs. So the genes whose two clearest effects disagree are a fair sample of the sizes to expect, and few genes
+with a real effect are among them.
+"""
+
+import numpy as np
+from attrs import frozen
+from scipy.special import log_ndtr, ndtri_exp
+
+from studyweave.api import Array
+from studyweave_methods.kernels.jit import kernel
+
+_FEWEST_GENES = 10
+_MARGIN = 2.0  # in standard deviations, by which one study's effect may exceed all the others'
+_LEAST_FACTOR, _STEP_OF_FACTORS, _N_ROUNDS = 0.5, 1.2, 200
+
+
+@frozen(eq=False)
+class Mixture:
+    """Normal distributions around 0."""
+
+    factors: Array  # their standard deviations
+    shares: Array
+
+    def as_normal(self, z: Array) -> Array:
+        """The standard normal deviates that are as rare as these."""
+        # The widest part is taken out, so that the sum does not underflow.
+        tails = log_ndtr(-np.abs(z) / self.factors[:, None])
+        return np.asarray(
+            np.copysign(ndtri_exp(np.log(self.shares @ np.exp(tails - tails[-1])) + tails[-1]), z)
+        )
+
+
+@frozen(eq=False)
+class NullSpread:
+    """A null gene's effects are normal, with their sampling variances plus `tau2`, all times a factor of its own."""
+
+    tau2: Array  # of each study
+    of_several: Mixture
+    of_one: Mixture  # for an effect that no other study caps
+
+    @classmethod
+    def of_sampling_alone(cls, n_studies: int) -> "NullSpread":
+        normal = Mixture(np.ones(1), np.ones(1))
+        return cls(np.zeros(n_studies), normal, normal)
+
+    def as_normal(self, z: Array, n_studies: Array) -> Array:
+        deviates = np.full(len(z), np.nan)
+        for mixture, genes in ((self.of_one, n_studies == 1), (self.of_several, n_studies > 1)):
+            deviates[genes] = mixture.as_normal(z[genes])
+        return deviates
+
+
+def learn_spread(effects: Array, variances: Array) -> NullSpread | None:
+    """From studies by genes, with NaN in gaps. None if too few genes disagree."""
+    tau2 = np.zeros(len(effects))
+    # The second round knows which studies are noisy, and so which effects are clear.
+    for _ in range(2):
+        disagrees = _clearest_disagree((effects / np.sqrt(variances + tau2[:, None])).T.copy())
+        if disagrees.sum() < _FEWEST_GENES:
+            return None
+        tau2 = _excess_variances(effects[:, disagrees], variances[:, disagrees])
+    sizes, spreads = np.abs(effects[:, disagrees]), np.sqrt(variances[:, disagrees] + tau2[:, None])
+    # The test caps a gene's largest effect, so the sizes that it is held against are capped too.
+    second_reach = np.partition(np.nan_to_num(sizes + _MARGIN * spreads), -2, axis=0)[-2]
+    squares = np.square(np.minimum(sizes, second_reach) / spreads)
+    of_several = _fit_factors(np.nansum(squares, axis=0), np.isfinite(squares).sum(axis=0))
+    squares = np.square(sizes / spreads)[np.isfinite(sizes)]
+    return NullSpread(tau2, of_several, _fit_factors(squares, np.ones(len(squares))))
+
+
+@kernel
+def _clearest_disagree(z: Array) -> Array:
+    disagrees = np.zeros(len(z), np.bool_)
+    for gene in range(len(z)):
+        first = second = 0.0
+        for own in z[gene]:
+            if abs(own) > abs(first):
+                first, second = own, first
+            elif abs(own) > abs(second):
+                second = own
+        disagrees[gene] = first * second < 0
+    return disagrees
+
+
+def _excess_variances(effects: Array, variances: Array) -> Array:
+    """Precise effects show the excess best, and a study with few of these genes is drawn to the others."""
+    weights = np.nan_to_num(1 / variances)
+    weights /= np.maximum(weights.max(axis=1, keepdims=True), 1e-300)
+    excess, evidence = np.nansum(weights * (np.square(effects) - variances), axis=1), weights.sum(axis=1)
+    return np.asarray(
+        np.maximum((excess + _FEWEST_GENES * excess.sum() / evidence.sum()) / (evidence + _FEWEST_GENES), 0)
+    )
+
+
+def _fit_factors(squares: Array, counts: Array) -> Mixture:
+    """The likeliest shares of a ladder of factors, by EM, as in Stephens's (2017) adaptive shrinkage."""
+    rounded = np.round(np.log(np.maximum(squares / counts, 1e-6)) * 50)
+    cells, n_genes = np.unique(rounded * (counts.max() + 1) + counts, return_counts=True)
+    rounded, counts = np.divmod(cells, counts.max() + 1)
+    mean_squares = np.exp(rounded / 50)
+    n_steps = np.log(max(np.sqrt(mean_squares.max()), 1) / _LEAST_FACTOR) / np.log(_STEP_OF_FACTORS)
+    factors = _LEAST_FACTOR * _STEP_OF_FACTORS ** np.arange(np.ceil(n_steps) + 1)
+    likelihoods = -counts[:, None] * (np.log(factors) + mean_squares[:, None] / np.square(factors) / 2)
+    likelihoods = np.exp(likelihoods - likelihoods.max(axis=1, keepdims=True))
+    shares = np.full(len(factors), 1 / len(factors))
+    for _ in range(_N_ROUNDS):
+        # One more gene, spread over all factors, keeps the tail from ending where the sample does.
+        shares = (shares * (n_genes / (likelihoods @ shares) @ likelihoods) + 1 / len(factors)) / (
+            n_genes.sum() + 1
+        )
+    return Mixture(factors, shares)
+
+
+@kernel
+def leaning(effects: Array, spreads: Array) -> tuple[Array, Array, Array]:
+    """For each gene in the rows: its z, the least of that with one study left out, and which study that is."""
+    n_genes, n_studies = effects.shape
+    z, least, study = np.zeros(n_genes), np.full(n_genes, np.nan), np.full(n_genes, -1)
+    for gene in range(n_genes):
+        up, down = (
+            _capped_z(effects[gene], spreads[gene], 1, -1),
+            _capped_z(effects[gene], spreads[gene], -1, -1),
+        )
+        sign = 1 if up > down else -1
+        z[gene] = sign * max(up, down, 0) if np.isfinite(up) else np.nan
+        for left_out in range(n_studies):
+            if np.isfinite(effects[gene, left_out]):
+                own = _capped_z(effects[gene], spreads[gene], sign, left_out)
+                if np.isfinite(own) and not own >= least[gene]:
+                    least[gene], study[gene] = own, left_out
+    return z, least, study
+
+
+@kernel
+def _capped_z(effects: Array, spreads: Array, sign: int, left_out: int) -> float:
+    """The weighted mean over its error. A larger effect never lowers it, and one study alone cannot carry it."""
+    total = information = 0.0
+    top, highest, second = -1, -np.inf, -np.inf
+    for study in range(len(effects)):
+        if study != left_out and np.isfinite(effects[study]):
+            precision, reach = (
+                1 / (spreads[study] * spreads[study]),
+                sign * effects[study] + _MARGIN * spreads[study],
+            )
+            total, information = total + sign * effects[study] * precision, information + precision
+            if reach > highest:
+                top, highest, second = study, reach, highest
+            else:
+                second = max(second, reach)
+    if np.isfinite(second):
+        total -= max(sign * effects[top] - second, 0) / (spreads[top] * spreads[top])
+    return float(total / np.sqrt(information))

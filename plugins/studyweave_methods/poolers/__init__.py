@@ -1,0 +1,1 @@
+"""Ways to estimate each gene's effect in each study, and to pool them."""

@@ -1,0 +1,57 @@
+"""What the built-in poolers do within a study."""
+
+import numpy as np
+from attrs import frozen
+
+from studyweave import api
+from studyweave_methods.kernels.significance import two_sided_p
+
+
+@frozen
+class ModelsWithinStudies(api.Pooler):
+    """limma's linear model for classes, with voom's weights for counts, and Cox's for survival."""
+
+    outcomes = ("classes", "survival")
+    within_studies = (
+        "Within each study, classes were compared by a linear model for each gene with empirical Bayes "
+        "variances, as in "
+        "limma, with TMM library sizes and voom's weights for counts. Patients with both classes were compared within "
+        "themselves. The effect is the log fold change over the moderated standard deviation between samples, with "
+        "Hedges' correction. For survival it is the log hazard ratio per standard deviation, from a Cox model."
+    )
+
+    def estimate(self, study: api.StudyDesign) -> api.StudyEffects:
+        from studyweave_methods.kernels.differential import counts, two_classes
+
+        varies = np.fmax.reduce(study.values, axis=0) > np.fmin.reduce(study.values, axis=0)
+        if not varies.any():
+            raise api.UnsuitableDataError("none of its genes varies")
+        logs, weights = study.values, None
+        if study.is_counts:
+            logs = counts.log_counts(study.values, sizes := counts.library_sizes(study.values))
+        if study.time is not None:
+            return _hazards(study, study.time, logs).only(varies)
+        two_classes.check_estimable(study, study.is_case)
+        if study.is_counts:
+            has_reads = np.fmax.reduce(study.values, axis=0) > 0
+            weights = counts.voom_weights(
+                logs, sizes, two_classes.whole_design(study, study.is_case), has_reads
+            )
+        return two_classes.class_effects(study, study.is_case, logs, weights).only(varies)
+
+
+def _hazards(study: api.StudyDesign, time: api.Array, logs: api.Array) -> api.StudyEffects:
+    from studyweave_methods.kernels.survival.adjusted_cox import adjusted_cox
+    from studyweave_methods.kernels.survival.cox import cox_screen
+
+    if (n_events := study.is_case.sum()) < study.covariates.shape[1] + 3:
+        raise api.UnsuitableDataError(f"its {n_events} events are too few for its design")
+    sums = api.gene_sums(logs)
+    standardized = (logs - sums.mean) / np.sqrt(np.where(sums.variance > 0, sums.variance, np.nan))
+    if study.covariates.shape[1]:
+        effect, error = adjusted_cox(standardized, study.covariates, time, study.is_case)
+    else:
+        fit = cox_screen(standardized, time, study.is_case)
+        effect, error = fit.coefficient, fit.error
+    z, variance = effect / error, np.square(error)
+    return api.StudyEffects(effect, variance, variance, np.full(len(z), np.nan), z, two_sided_p(z))

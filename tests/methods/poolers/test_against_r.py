@@ -1,0 +1,69 @@
+"""Each study's statistics against limma, edgeR and survival, and the classical pooling against metafor."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import studyweave
+from builders import collection_of
+from reference_values import reference
+from studyweave import api
+from studyweave_methods.poolers.classical import Classical
+
+R = reference("meta")
+DESIGNS = {"plain": {}, "adjusted": {"covariates": ["age"], "batches": ["Batch"]}, "paired": {}}
+
+
+def effects_of(values, options, **columns):
+    studies = collection_of(values, **columns)
+    return studyweave.meta(studies, **options)["effects"].set_index("gene").reindex(api.gene_names(studies))
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize(("name", "scale"), [("logs", "log2"), ("counts", "counts")])
+def test_classes_equal_limma(design, name, scale):
+    columns = {
+        "label": R.is_case,
+        "classes": ["0", "1"],
+        "scale": scale,
+        "sheet": {"age": R.age, "batch": R.batch},
+    }
+    values = getattr(R, name)
+    found = effects_of(values, DESIGNS[design], group=R.patient if design == "paired" else None, **columns)
+    has_values = np.nansum(values, axis=0) > 0
+    assert (found["effect"].notna() == has_values).all()
+    for column, expected in vars(getattr(getattr(R, f"of_{name}"), design)).items():
+        assert_allclose(found[column][has_values], expected[has_values], 1e-7, 1e-9)
+
+
+@pytest.mark.parametrize(("expected", "covariates"), [(R.cox, []), (R.adjusted_cox, ["grade"])])
+def test_hazards_equal_coxph(expected, covariates):
+    found = effects_of(
+        R.genes, {"covariates": covariates}, time=R.time, event=R.event, sheet={"grade": R.grade}
+    )
+    assert_allclose(found["effect"], expected.effect, 1e-6)
+    assert_allclose(found["se"], expected.se, 1e-6)
+
+
+@pytest.mark.parametrize(("expected", "estimator"), [(R.reml, "reml"), (R.dl, "dersimonian-laird")])
+def test_classical_pooling_equals_metafor(expected, estimator):
+    found = Classical(estimator).pool(api.StudyEffects(R.effects, *[R.variances] * 5))
+    for name in ("effect", "se", "p_value", "tau2", "i2", "worst_p_value"):
+        assert_allclose(getattr(found, name), getattr(expected, name), 1e-6, 1e-9)
+    assert_allclose(found.effect + found.quantile * np.sqrt(found.se**2 + found.tau2), expected.reach, 1e-6)
+
+
+@pytest.mark.parametrize("n_pairs", [0, 2, 15, 40])
+@pytest.mark.parametrize("scale", ["log2", "counts"])
+def test_pairs_and_weights_change_the_error_and_not_the_unit(n_pairs, scale):
+    rng, label = np.random.default_rng(0), np.tile([0, 1], 40)
+    group = np.where(np.arange(80) < 2 * n_pairs, np.arange(80) // 2, np.arange(80))
+    values = 0.8 * rng.normal(size=(80, 2000))[group] + 0.6 * rng.normal(size=(80, 2000))
+    values[:, :200] += np.outer(label, np.tile([1, -1], 100))
+    values = rng.uniform(8, 12, 2000) + values / 2
+    found = effects_of(
+        rng.poisson(2**values) if scale == "counts" else values, {}, label=label, group=group, scale=scale
+    )
+    assert found["effect"][:200].abs().mean() == pytest.approx(1, abs=0.06)
+    assert (found["p_value"][200:] < 0.05).mean() == pytest.approx(0.05, abs=0.016)
+    assert (found["effect"] / found["se"])[200:].std() == pytest.approx(1, abs=0.06)
