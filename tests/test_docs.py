@@ -21,6 +21,7 @@ RUNNABLE = [
     "checks",
     "commands",
     "comparing",
+    "meta",
     "model-format",
     "plugins",
     "python",

@@ -8,6 +8,11 @@ from pathlib import Path
 from timing import best_of, run_r
 
 import studyweave
+from studyweave import api
+from studyweave.differential.designs import adjusting_columns, studies_of
+from studyweave.differential.pooling import pooled_tables
+from studyweave.findings import Findings
+from studyweave_methods.poolers.direction import Direction
 
 TUBERCULOSIS = Path(__file__).resolve().parents[3] / "shared/data/tuberculosis/studies.toml"
 _GENES_FOR_METAFOR = 300
@@ -20,10 +25,11 @@ read <- function(name) fread(cmd = paste("zcat -f", shQuote(name)), data.table =
 studies <- lapply(Sys.glob(file.path(args[1], "*.expr.tsv*")), function(name) {{
   values <- read(name); sheet <- read(sub("expr.tsv.*", "samples.tsv", name))
   sheet <- sheet[sheet$class %in% args[2:3], ]
-  list(values = as.matrix(values[as.character(sheet[[1]])], rownames.force = FALSE), genes = values[[1]], is_case = sheet$class == args[3])
+  x <- as.matrix(values[as.character(sheet[[1]])], rownames.force = FALSE)
+  list(values = x, genes = values[[1]], is_case = sheet$class == args[3])
 }})
 loadNamespace("edgeR") -> loaded
-if (args[5] == "analysis") started <- Sys.time()
+if (args[5] != "whole command") started <- Sys.time()
 genes <- unique(unlist(lapply(studies, function(own) own$genes)))
 effect <- variance <- matrix(NA_real_, length(genes), length(studies))
 for (at in seq_along(studies)) {{
@@ -38,7 +44,7 @@ w <- 1 / variance; q <- total(w * (effect - total(w * effect) / total(w))^2)
 tau2 <- pmax((q - total(!is.na(w)) + 1) / (total(w) - total(w^2) / total(w)), 0, na.rm = TRUE)
 w <- 1 / (variance + tau2); mean <- total(w * effect) / total(w); p <- 2 * pnorm(-abs(mean) * sqrt(total(w)))
 pooled <- data.table(genes, mean, tau2, p, fdr = p.adjust(p, "BH"))
-if (args[5] != "analysis") {{
+if (args[5] == "whole command") {{
   fwrite(pooled, tempfile()); fwrite(data.table(genes, effect, variance), tempfile())
 }}
 seconds <- as.numeric(Sys.time() - started, units = "secs")
@@ -50,6 +56,12 @@ if (args[4] == "metafor") {{
 }}
 cat(seconds)
 """
+
+
+def statistics_of(collection):
+    """Without the checks of the studies, which the peers do not make."""
+    studies = list(studies_of(collection, adjusting_columns(collection, (), ()), centre=False))
+    return pooled_tables(studies, api.gene_names(collection), Direction(), 2, Findings("fit"))
 
 
 def measure():
@@ -65,7 +77,8 @@ def measure():
                 Path(scratch) / "out",
             ]
             ours = {
-                "analysis": best_of(lambda loaded=loaded: studyweave.meta(loaded)),
+                "statistics": best_of(lambda loaded=loaded: statistics_of(loaded.collection)),
+                "with checks": best_of(lambda loaded=loaded: studyweave.meta(loaded)),
                 "whole command": best_of(
                     lambda own=command: subprocess.run(own, check=True, capture_output=True), 2
                 ),

@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 from studyweave import api
 from studyweave.plugin.registry import registry
 
-N_GENES, N_TRUE, N_REPEATS = 3000, 300, 20
+N_GENES, N_TRUE, N_REPEATS = 3000, 300, 100
 SCENARIOS = {
     "none": lambda rng, k: 0,
     "alike": lambda rng, k: 0.3,

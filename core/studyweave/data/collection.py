@@ -35,6 +35,7 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str]] = {
     "scale": (("sample",), "linear or log2"),
     "group": (("sample",), "Patient number; samples that share one stay on one side of every fold"),
     "patient_id": (("sample",), "The patient as the study names them; empty where unknown"),
+    "library_size": (("sample",), "Of counts, which are held per million of it; NaN for other values"),
     "label": (
         ("sample",),
         "Class name; the attribute `classes` lists them, reference first if `has_reference`",
@@ -99,7 +100,7 @@ def take_genes(collection: Collection, genes: Iterable[str]) -> Collection:
 
 def evenly(count: int, most: int) -> Array:
     """At most `most` positions spread over `count`."""
-    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(np.intp))
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
 def widely_measured(measured: Array, most: int) -> Array:

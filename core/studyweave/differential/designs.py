@@ -76,10 +76,7 @@ class Study:
         if not self.is_own.any():
             raise UnsuitableDataError("all its patients are counted in another study")
         covariates, used = recorded_covariates(self.columns)
-        is_counts, values = (
-            (self.samples["scale"].values == "counts").all(),
-            matrix(self.samples)[:, self.genes],
-        )
+        is_counts, values = self._values()
         is_whole = ~np.isnan(covariates).any(axis=1)
         if n_lacking := (self.is_own & ~is_whole).sum():
             findings.caution(
@@ -96,8 +93,7 @@ class Study:
             specimens.groupby(["patient", "side"], sort=False).ngroup().to_numpy(),
         )
         first = specimens.drop_duplicates().index.to_numpy()
-        values = values[rows].astype(float)
-        values = values if is_counts else convert(values, self.samples["scale"].values[rows], "log2")
+        values = values[rows]
         if self.centre and not is_counts:
             values -= np.nanmedian(values, axis=1, keepdims=True)
         covariates = covariates[rows]
@@ -108,7 +104,20 @@ class Study:
         covariates = covariates[:, np.ptp(covariates, axis=0) > 0]
         covariates = (covariates - covariates.mean(axis=0)) / covariates.std(axis=0)
         time = None if time is None else time[first]
-        return StudyDesign(values, bool(is_counts), is_case[first], covariates, patient[first], time), used
+        return StudyDesign(values, is_counts, is_case[first], covariates, patient[first], time), used
+
+    def _values(self) -> tuple[bool, Array]:
+        """Whether they are counts, and those or else logs."""
+        values, scales = (
+            matrix(self.samples).take(self.genes, axis=1).astype(float, copy=False),
+            self.samples["scale"].values,
+        )
+        sizes = self.samples["library_size"].values if "library_size" in self.samples.variables else np.nan
+        if np.isnan(sizes).any() or (scales != "linear").any():
+            return False, convert(values, scales, "log2")
+        values *= np.reshape(sizes, (-1, 1)) / 1e6
+        # Whole counts must tie exactly again, since TMM trims by rank.
+        return True, np.where(np.abs(values - values.round()) < 1e-6 * values, values.round(), values)
 
     def _outcome(self, is_kept: Array) -> tuple[Array, Array | None]:
         if not is_kept.any():

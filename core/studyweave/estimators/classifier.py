@@ -214,7 +214,7 @@ class PanelClassifier(ClassifierMixin, PanelEstimator):  # type: ignore[misc]
             check_scale(frame.to_numpy(), scale, "X", rules, findings) or self.scale or self._scale_of(frame)
         )
         scales = study_scales(frame, rows, stated, "X", rules, findings)[1]
-        values, scales = store(
+        values, scales, _ = store(
             frame, rows, Collapser(range(frame.shape[1]), frame.columns.tolist()), "mean", scales, rules
         )
         return judge_samples(model, model.lay_out(values, scales, "X"))

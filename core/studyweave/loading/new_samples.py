@@ -58,9 +58,8 @@ def load_new_samples(
     frame, genes = table_of(reading, "expression").T, Collapser(naming.rows, naming.genes)
     rows, rule = np.arange(len(frame)), "sum" if naming.adds_up else rules.collapse
     scales = study_scales(frame, rows, stated, source, scale_rules, findings)[1]
-    return NewSamples(
-        *store(frame, rows, genes, rule, scales, scale_rules), stated is None, str(source), findings
-    )
+    values, scales, _ = store(frame, rows, genes, rule, scales, scale_rules)
+    return NewSamples(values, scales, stated is None, str(source), findings)
 
 
 def _read(given: NewValues, files: Files, findings: Findings) -> tuple[Reading, object]:

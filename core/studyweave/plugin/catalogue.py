@@ -76,7 +76,9 @@ def tables_page() -> str:
     for table in (
         core_tables() | {table.name: table for method in methods for table in method.tables}
     ).values():
-        lines += ["", f"## {table.name}.tsv", "", table.about, "", "| Column | Meaning |", "|---|---|"]
+        command, _, name = table.name.partition("_")
+        heading = f"{name}.tsv of meta" if command == "meta" else f"{table.name}.tsv"
+        lines += ["", f"## {heading}", "", table.about, "", "| Column | Meaning |", "|---|---|"]
         lines += [f"| `{column}` | {meaning} |" for column, meaning in table.columns.items()]
     return "\n".join(lines) + "\n"
 

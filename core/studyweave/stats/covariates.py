@@ -51,8 +51,10 @@ def code_covariate(
     if numbers[known.index].count() >= _SHARE_OF_NUMBERS * len(known):
         return (numbers if study is None else numbers / _units(numbers, study, known.index)).to_frame()
     levels = sorted(set(known))
-    indicators = {level: (text == level).astype(float).where(text.isin(levels)) for level in levels[1:]}
-    return pd.DataFrame(indicators, text.index)
+    codes = pd.Index(levels).get_indexer(text)[:, None]
+    return pd.DataFrame(
+        np.where(codes < 0, np.nan, codes == np.arange(1, len(levels))), text.index, levels[1:]
+    )
 
 
 def recorded_covariates(sheet: pd.DataFrame) -> tuple[Array, list[str]]:

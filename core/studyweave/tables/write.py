@@ -34,28 +34,33 @@ def restore(text: str) -> str:
 
 def write_table(frame: pd.DataFrame, path: Path, separator: str = "\t", *, header: bool = True) -> None:
     """Write the columns as UTF-8 text, without the index. A missing value is an empty cell."""
-    import csv
+    import pyarrow.compute as compute
 
     with Path(path).open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter=separator, lineterminator="\n")
         if header:
-            writer.writerow(map(_as_cell, frame.columns))
-        writer.writerows(zip(*(_cells(column) for _, column in frame.items()), strict=True))
+            file.write(separator.join(_as_cell(name, separator) for name in frame.columns) + "\n")
+        if frame.size:
+            columns = [_cells(column, separator) for _, column in frame.items()]
+            lines = compute.binary_join_element_wise(*columns, separator, null_handling="replace")
+            # A row of one empty cell must not pass for a blank line.
+            file.writelines((line or '""') + "\n" for line in lines.to_pylist())
 
 
-def _as_cell(value: Any) -> Any:
-    # A lone carriage return would start a new row, and the csv module leaves it unquoted.
-    return neutralize(value).replace("\r", " ") if isinstance(value, str) else value
+def _as_cell(value: Any, separator: str) -> str:
+    # A lone carriage return would start a new row.
+    text = str(neutralize(value)).replace("\r", " ")
+    return '"' + text.replace('"', '""') + '"' if re.search(f'["\n{re.escape(separator)}]', text) else text
 
 
-def _cells(column: pd.Series) -> list[Any]:
-    cells: list[Any] = column.astype(str).tolist() if column.dtype == "float32" else column.tolist()
-    if column.dtype.kind not in "biuf":
-        safe = {text: _as_cell(text) for text in {cell for cell in cells if isinstance(cell, str)}}
-        cells = [safe[cell] if isinstance(cell, str) else cell for cell in cells]
-    for row in column.isna().to_numpy().nonzero()[0]:
-        cells[row] = ""
-    return cells
+def _cells(column: pd.Series, separator: str) -> Any:
+    """Arrow writes numbers several times as fast as Python, and each distinct text is made safe once."""
+    import pyarrow as arrow
+
+    if column.dtype.kind in "iuf":
+        return arrow.array(column, from_pandas=True).cast(arrow.string())
+    codes, texts = column.factorize()
+    safe = arrow.array([*(_as_cell(text, separator) for text in texts), ""], arrow.string())
+    return safe.take(codes % len(safe))
 
 
 def write_workbook(sheets: Mapping[str, pd.DataFrame], path: Path) -> None:

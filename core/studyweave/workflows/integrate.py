@@ -98,6 +98,7 @@ def integrate(
     merged = merged.assign_attrs(settings={name: getattr(loaded, name) for name in SETTINGS})
     if out is not None:
         write_file(Path(out), "integrate", lambda path: write_matrix(merged, path))
+    merged = merged.drop_vars("library_size", errors="ignore")  # the values are no longer counts per million
     return merged.assign_attrs(notes=prepared.findings.texts, steps=[step.name for step in steps])
 
 

@@ -78,6 +78,11 @@ def meta(
     # Each study is analysed on its own scale and genes, so the cautions on merging them do not apply.
     made = prepared.findings.made
     made[:] = [one for one in made if one.topic != MERGING or one.severity == "serious"]
+    if prepared.loaded.reflects_outcomes:
+        raise StudyweaveError(
+            "`integrate` made these values with the outcomes of all studies, so their p-values would be too small. "
+            "Give the original studies."
+        )
     check_outcome([method], prepared.outcome.name)
     shown = prepared.loaded.genes_named(wanted) if wanted else {}
     if unknown := [gene for gene in wanted if gene not in shown]:

@@ -1,11 +1,13 @@
 """Each study's statistics against limma, edgeR and survival, and the classical pooling against metafor."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import studyweave
-from builders import collection_of
 from reference_values import reference
 from studyweave import api
 from studyweave_methods.poolers.classical import Classical
@@ -14,9 +16,23 @@ R = reference("meta")
 DESIGNS = {"plain": {}, "adjusted": {"covariates": ["age"], "batches": ["Batch"]}, "paired": {}}
 
 
-def effects_of(values, options, **columns):
-    studies = collection_of(values, **columns)
-    return studyweave.meta(studies, **options)["effects"].set_index("gene").reindex(api.gene_names(studies))
+def effects_of(values, options, scale="log2", sheet=None, group=None, **outcome):
+    """Through files, since it is the reading that turns counts into counts per million."""
+    ids, genes = [f"s{at}" for at in range(len(values))], [f"G{at}" for at in range(values.shape[1])]
+    pd.DataFrame(values.T, genes, ids).to_csv("values.tsv", sep="\t", index_label="gene")
+    columns = outcome | (sheet or {}) | {"person": ids if group is None else group}
+    pd.DataFrame(columns, ids).to_csv("sheet.tsv", sep="\t", index_label="sample")
+    keys = "".join(f'{name} = "{name}"\n' for name in outcome) + (
+        'classes = ["0", "1"]\n' if "label" in outcome else ""
+    )
+    study = f'expression = "values.tsv"\nsamples = "sheet.tsv"\ngroup = "person"\nscale = "{scale}"\n'
+    Path("studies.toml").write_text(f"{keys}[[study]]\n{study}")
+    return studyweave.meta("studies.toml", **options)["effects"].set_index("gene").reindex(genes)
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -24,7 +40,6 @@ def effects_of(values, options, **columns):
 def test_classes_equal_limma(design, name, scale):
     columns = {
         "label": R.is_case,
-        "classes": ["0", "1"],
         "scale": scale,
         "sheet": {"age": R.age, "batch": R.batch},
     }

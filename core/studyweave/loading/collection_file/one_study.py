@@ -76,11 +76,11 @@ class StudyReader:
         rows, genes = chosen.rows, Collapser(naming.rows, naming.genes)
         dtype = np.float32 if n_values_so_far + len(rows) * len(genes.names) > MOST_FLOAT64_VALUES else float
         rule = "sum" if naming.adds_up else self.rules.collapse
-        stored, scales = store(frame, rows, genes, rule, own_scales, self.scale_rules, dtype)
+        stored, scales, sizes = store(frame, rows, genes, rule, own_scales, self.scale_rules, dtype)
         measured = measured_genes(stored, study.name, findings)
         patients = patients_of(study, sheet, rows)
         annotations = annotations_of(study, self.spec, sheet, findings)
-        built = Study(study.name, measured, scales, chosen.outcome, patients, annotations.iloc[rows])
+        built = Study(study.name, measured, scales, chosen.outcome, patients, annotations.iloc[rows], sizes)
         if study.replicates:
             built = average_replicates(
                 built, sheet.column(study.replicates, "replicates").iloc[rows], findings

@@ -26,13 +26,15 @@ class Study:
     outcome: Mapping[str, Array] = Factory(dict)  # the columns of its `Outcome`
     group: Array | None = None  # patient ids as text; an empty one is a patient of its own
     sheet: pd.DataFrame | None = None  # text
+    library_size: Array | None = None  # NaN for a sample that was no counts
 
     def take(self, rows: Array) -> "Study":
         scale = self.scale if isinstance(self.scale, str) else self.scale[rows]
         outcome = {name: column[rows] for name, column in self.outcome.items()}
         group = None if self.group is None else self.group[rows]
         sheet = None if self.sheet is None else self.sheet.iloc[rows]
-        return Study(self.name, self.values.iloc[rows], scale, outcome, group, sheet)
+        sizes = None if self.library_size is None else self.library_size[rows]
+        return Study(self.name, self.values.iloc[rows], scale, outcome, group, sheet, sizes)
 
 
 def build_collection(studies: Sequence[Study], classes: Sequence[str] | None = None) -> Collection:
@@ -58,6 +60,11 @@ def build_collection(studies: Sequence[Study], classes: Sequence[str] | None = N
     per_sample["group"] = _number_patients(per_sample["study"], patients)
     if patients.any():
         per_sample["patient_id"] = patients
+    sizes = stacked(
+        [np.nan if study.library_size is None else study.library_size for study in studies], float
+    )
+    if np.isfinite(sizes).any():
+        per_sample["library_size"] = sizes
     for name, dtype in Outcome.given(
         set.intersection(*(set(study.outcome) for study in studies))
     ).columns.items():

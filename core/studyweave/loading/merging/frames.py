@@ -153,10 +153,10 @@ def parts_of_frame(
         rows, built = np.flatnonzero(own & is_wanted)[is_known], None
         found, own_scales = study_scales(values, np.flatnonzero(own), scale, name, rules, findings)
         if len(rows):
-            stored, scales = store(values, rows, genes, rule, own_scales, rules, dtype)
+            stored, scales, sizes = store(values, rows, genes, rule, own_scales, rules, dtype)
             measured = measured_genes(stored, name, findings)
             patients = texts["group"].map(value_key).to_numpy()[rows] if "group" in texts else None
-            built = Study(name, measured, scales, columns, patients, table.iloc[rows])
+            built = Study(name, measured, scales, columns, patients, table.iloc[rows], sizes)
         n_unknown, n_others = int((~is_known).sum()), int((own & ~is_wanted).sum())
         if n_unknown or n_others:
             findings.note(

@@ -35,4 +35,7 @@ def average_replicates(study: Study, column: pd.Series, findings: Findings) -> S
         findings.note(f"{study.name}: {len(ids)} arrays were averaged into {len(members)} samples.")
     averaged = pd.DataFrame(merge(study.values.to_numpy().T).T, merge.names, study.values.columns)
     sheet, group = pd.DataFrame(agreed, merge.names, study.sheet.columns), shared.pop("group", None)
-    return Study(study.name, averaged, shared.pop("scale"), shared, group, sheet)
+    sizes = (
+        None if study.library_size is None else np.array([study.library_size[rows].sum() for rows in members])
+    )
+    return Study(study.name, averaged, shared.pop("scale"), shared, group, sheet, sizes)

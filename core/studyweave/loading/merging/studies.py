@@ -46,7 +46,11 @@ class LoadedStudies:
         listed: dict[str, list[str]] = {}
         for gene, own in zip(ids["gene"].tolist(), ids["own_id"].tolist(), strict=True):
             listed.setdefault(gene, []).append(own)
-        return genes.map(lambda gene: ", ".join(listed.get(gene, ())))
+        return (
+            genes.map({gene: ", ".join(own) for gene, own in listed.items()})
+            .astype(object)
+            .where(genes.isin(listed), "")
+        )
 
     def genes_named(self, names: Iterable[str]) -> dict[str, str]:
         """The collection's gene for each of these names that is one: a symbol, or an id that its files or HGNC have."""

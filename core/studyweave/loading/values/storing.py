@@ -43,15 +43,18 @@ def store(
     scales: Array,
     rules: ScaleRules,
     dtype: type = np.float64,
-) -> tuple[pd.DataFrame, Array]:
-    """These rows of a samples-by-features frame as samples by genes, and each one's stored scale.
+) -> tuple[pd.DataFrame, Array, Array]:
+    """These rows of a samples-by-features frame as samples by genes, and each one's stored scale and library size.
 
     `scales` has one for each of all rows. Counts add up, whatever the `rule` for a gene's other features.
     """
     is_gene = ~are_controls(frame.columns.tolist()) if "counts" in scales else np.ones(0, bool)
 
+    sizes: list[float] = []
+
     def size_of(counts: Array) -> float:  # before any row is left out for lack of a gene
-        return float(np.nansum(np.sort(counts))) if rules.by_total else library_size(counts[is_gene])
+        sizes.append(float(np.nansum(np.sort(counts))) if rules.by_total else library_size(counts[is_gene]))
+        return sizes[-1]
 
     stored: Array = np.empty((len(rows), len(genes.names)), dtype)
     stored_scales = np.empty(len(rows), object)
@@ -69,7 +72,9 @@ def store(
                     else genes(values, "sum" if scale == "counts" else rule)
                 )
             stored[own[part]], stored_scales[own[part]] = values, kind
-    return pd.DataFrame(stored, frame.index[rows], genes.names, copy=False), stored_scales
+    library_sizes = np.full(len(rows), np.nan)
+    library_sizes[scales[rows] == "counts"] = sizes
+    return pd.DataFrame(stored, frame.index[rows], genes.names, copy=False), stored_scales, library_sizes
 
 
 def _sum_logs(logs: Array, genes: Collapser) -> Array:

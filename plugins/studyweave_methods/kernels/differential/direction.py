@@ -39,7 +39,7 @@ class NullSpread:
 
     tau2: Array  # of each study
     of_several: Mixture
-    of_one: Mixture  # for an effect that no other study caps
+    of_one: Mixture  # an effect that no other study caps must be rare in this one too
 
     @classmethod
     def of_sampling_alone(cls, n_studies: int) -> "NullSpread":
@@ -47,9 +47,9 @@ class NullSpread:
         return cls(np.zeros(n_studies), normal, normal)
 
     def as_normal(self, z: Array, n_studies: Array) -> Array:
-        deviates = np.full(len(z), np.nan)
-        for mixture, genes in ((self.of_one, n_studies == 1), (self.of_several, n_studies > 1)):
-            deviates[genes] = mixture.as_normal(z[genes])
+        deviates, is_alone = self.of_several.as_normal(z), n_studies == 1
+        sizes = np.minimum(np.abs(deviates[is_alone]), np.abs(self.of_one.as_normal(z[is_alone])))
+        deviates[is_alone] = np.copysign(sizes, z[is_alone])
         return deviates
 
 
@@ -107,11 +107,14 @@ def _fit_factors(squares: Array, counts: Array) -> Mixture:
     likelihoods = np.exp(likelihoods - likelihoods.max(axis=1, keepdims=True))
     shares = np.full(len(factors), 1 / len(factors))
     for _ in range(_N_ROUNDS):
-        # One more gene, spread over all factors, keeps the tail from ending where the sample does.
-        shares = (shares * (n_genes / (likelihoods @ shares) @ likelihoods) + 1 / len(factors)) / (
-            n_genes.sum() + 1
-        )
-    return Mixture(factors, shares)
+        shares *= n_genes / (likelihoods @ shares) @ likelihoods / n_genes.sum()
+    # The next gene is as likely as any to be the most variable. So one more stands beyond the largest factor: at up
+    # to twice it or, where the factors spread further than that, at up to its square.
+    n_kept = np.count_nonzero(np.cumsum(shares[::-1]) * n_genes.sum() > 0.5)
+    n_beyond = round(np.log(max(2, factors[n_kept - 1])) / np.log(_STEP_OF_FACTORS))
+    beyond = np.arange(1.0, n_beyond + 1)
+    shares = np.append(shares[:n_kept] * n_genes.sum(), beyond / beyond.sum())
+    return Mixture(_LEAST_FACTOR * _STEP_OF_FACTORS ** np.arange(len(shares)), shares / shares.sum())
 
 
 @kernel

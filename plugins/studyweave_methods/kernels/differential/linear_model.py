@@ -26,14 +26,16 @@ class Slopes:
 def fit_slopes(values: Array, design: Array, weights: Array | None = None) -> Slopes:
     """Weighted least squares on the samples where a gene has a value. Any intercept must be in the design."""
     is_seen, n_columns = np.isfinite(values), design.shape[1]
-    weights, values = is_seen * (1.0 if weights is None else weights), np.where(is_seen, values, 0)
+    weights = np.ones((len(values), 1)) if weights is None else weights
+    if not is_seen.all():
+        weights, values = is_seen * weights, np.where(is_seen, values, 0)
     # Each gene's products of all columns, with the gene itself as the last.
     products = np.empty((n_columns + 1, n_columns + 1, values.shape[1]))
     pairs = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
     products[:-1, :-1] = (pairs.T @ weights).reshape(n_columns, n_columns, -1)
-    weights *= values
-    products[-1, :-1] = products[:-1, -1] = design.T @ weights
-    products[-1, -1] = np.einsum("sg,sg->g", weights, values)
+    weighted = weights * values
+    products[-1, :-1] = products[:-1, -1] = design.T @ weighted
+    products[-1, -1] = np.einsum("sg,sg->g", weighted, values)
 
     whole, freedom = products.diagonal().T.copy(), is_seen.sum(axis=0)
     for at in range(n_columns):

@@ -35,7 +35,8 @@ def class_effects(study: StudyDesign, is_case: Array, logs: Array, weights: Arra
     # Around 0, so that sums of squares lose no digits.
     logs, fits = logs - np.nan_to_num(np.fmax.reduce(logs, axis=0)), []
     if _can_estimate(of_singles):
-        fits.append(fit_slopes(logs[singles], of_singles, None if weights is None else weights[singles]))
+        rows = singles if len(cases) else slice(None)
+        fits.append(fit_slopes(logs[rows], of_singles, None if weights is None else weights[rows]))
     if _can_estimate(of_pairs):
         own = None if weights is None else 1 / (1 / weights[cases] + 1 / weights[controls])
         fits.append(fit_slopes(logs[cases] - logs[controls], of_pairs, own))
