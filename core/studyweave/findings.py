@@ -7,7 +7,6 @@ from attrs import Factory, frozen
 Severity: TypeAlias = Literal["serious", "caution", "note"]
 # A serious finding on one of these topics changes what the headline means, and stands beside it.
 VERDICT, CONFOUNDING = "verdict", "confounding"
-MERGING = "merging"  # what stands in the way of putting the studies into one matrix
 
 
 @frozen

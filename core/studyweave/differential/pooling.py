@@ -18,7 +18,7 @@ from studyweave.stats.intervals import Z
 from studyweave.stats.multiplicity import false_discovery_rates
 
 _FEWEST_GENES_TO_COMPARE, _FEWEST_GENES_OF_AN_ARRAY = 20, 500
-_MOST_SHARE_ONE_WAY = 0.8
+_MOST_SHARE_ONE_WAY, _CLEAR_CORRELATION = 0.8, 0.1
 
 
 def pooled_tables(
@@ -143,9 +143,15 @@ def _review(names: Array, agreement: pd.DataFrame, findings: Findings) -> None:
             f"{len(names)} studies cannot show how much one gene's effect varies between labs, so its tau2, i2 and "
             "prediction interval are rough, and a bias that the studies share passes for an effect."
         )
-    both = agreement.dropna().melt(["correlation", "n_genes"], value_name="study").groupby("study")
-    means, noise = both["correlation"].mean(), 3 / np.sqrt(both["n_genes"].min())
-    if len(opposed := means.index[means < -np.maximum(noise, 0.1)]):
+    both = agreement.melt(["correlation", "n_genes"], value_name="study").groupby("study")
+    means, most_shared = both["correlation"].mean(), both["n_genes"].max()
+    if len(apart := most_shared.index[most_shared == 0]):
+        findings.serious(
+            f"No other study has any gene of {name_some(apart)}. Check the ids and probe tables."
+        )
+    if len(opposed := means.index[means < -np.maximum(3 / np.sqrt(most_shared), _CLEAR_CORRELATION)]):
         findings.caution(f"The effects of {name_some(opposed)} run against the others'. Check the labels.")
-    elif len(names) > 2 and len(odd := means.index[means < (means.median() - noise) / 3]):
+    elif (usual := means.dropna().median()) > _CLEAR_CORRELATION and len(
+        odd := means.index[means < usual / 3]
+    ):
         findings.caution(f"The effects of {name_some(odd)} have little in common with the other studies'.")

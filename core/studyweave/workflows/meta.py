@@ -8,7 +8,6 @@ from studyweave.data.collection import gene_names
 from studyweave.differential.designs import adjusting_columns, studies_of, with_contrast
 from studyweave.differential.pooling import pooled_tables
 from studyweave.errors import StudyweaveError, name_some
-from studyweave.findings import MERGING
 from studyweave.loading.genes.gene_sets import genes_given
 from studyweave.outcomes import Outcome
 from studyweave.pipeline.recipe import check_options_used, check_outcome, describe_method, set_options
@@ -77,7 +76,9 @@ def meta(
     wanted, prepared = genes_given(show), prepare(studies)
     # Each study is analysed on its own scale and genes, so the cautions on merging them do not apply.
     made = prepared.findings.made
-    made[:] = [one for one in made if one.topic != MERGING or one.severity == "serious"]
+    made[:] = [
+        one for one in made if one.topic != "genes" and (one.topic, one.severity) != ("scale", "caution")
+    ]
     if prepared.loaded.reflects_outcomes:
         raise StudyweaveError(
             "`integrate` made these values with the outcomes of all studies, so their p-values would be too small. "

@@ -16,8 +16,8 @@ def test_tsv_neutralizes_formulas_but_never_numbers(tmp_path):
         "'=head\tvalue",
         "'=1+1\t-1.5",
         "'@SUM(A1)\t",
-        "'-2+3\t1.0",
-        "SEPT2\t2.0",
+        "'-2+3\t1",
+        "SEPT2\t2",
         "-1.5\tinf",
         "\t0.1",
     ]

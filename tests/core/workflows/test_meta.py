@@ -76,6 +76,15 @@ def test_a_shift_of_whole_arrays_is_named_and_can_be_removed():
     assert abs(studyweave.meta(studies, centre_samples=True)["effects"]["effect"].mean()) < 0.02
 
 
+def test_a_study_under_other_gene_ids_is_named():
+    studies = collection_of(VALUES, study=STUDY, label=LABEL)
+    studies["measured"].values[:] = (np.arange(300) < 100) == np.array([[True], [False], [False]])
+    assert any(
+        text.startswith("No other study has any gene of a.")
+        for text in studyweave.meta(studies).findings("serious")
+    )
+
+
 def test_a_study_with_reversed_labels_is_named():
     values = np.random.default_rng(2).normal(8, 1, (90, 300)) + np.outer(LABEL, np.resize([1, -1, 0], 300))
     results = studyweave.meta(

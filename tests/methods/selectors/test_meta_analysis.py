@@ -17,7 +17,9 @@ R = reference("metafor")
 def test_agrees_with_metafor(estimator, expected):
     genes = by_gene(MetaAnalysis(estimator), collection_of(R.values, study=R.study, label=R.label))
     for column, values in vars(expected).items():
-        assert_allclose(genes[column], values, rtol=1e-7, atol=1e-9, err_msg=column)
+        assert_allclose(
+            genes["se" if column == "error" else column], values, rtol=1e-7, atol=1e-9, err_msg=column
+        )
 
 
 @given(st.integers(0, 10_000), st.integers(2, 8))
