@@ -21,6 +21,7 @@ from studyweave.data.scale import convert
 from studyweave.errors import StudyweaveError, UnsuitableDataError, count_of, name_some, suggest
 from studyweave.findings import Findings
 from studyweave.outcomes import Outcome
+from studyweave.pipeline.patients import with_even_repeats
 from studyweave.plugin.pooler import StudyDesign
 from studyweave.stats.covariates import covariate_levels, recorded_covariates
 
@@ -86,11 +87,11 @@ class Study:
         is_case, time = self._outcome(is_kept)
         # A patient's samples of one class, or of one follow-up, count as one.
         patient = self.samples["group"].values
-        specimens = pd.DataFrame({"patient": patient, "side": is_case if time is None else False})[is_kept]
-        specimens = _without_stray_pairs(specimens)
+        specimens = pd.DataFrame({"patient": patient, "code": is_case if time is None else False})[is_kept]
+        specimens = with_even_repeats(_without_stray_pairs(specimens).assign(study=self.name))
         rows, number = (
             specimens.index.to_numpy(),
-            specimens.groupby(["patient", "side"], sort=False).ngroup().to_numpy(),
+            specimens.groupby(["patient", "code"], sort=False).ngroup().to_numpy(),
         )
         first = specimens.drop_duplicates().index.to_numpy()
         values = values[rows]
@@ -131,10 +132,10 @@ class Study:
 
 def _without_stray_pairs(specimens: pd.DataFrame) -> pd.DataFrame:
     """One or two pairs cannot be analysed as pairs, so those patients keep only the rarer class."""
-    is_paired = specimens.groupby("patient")["side"].transform("nunique") > 1
+    is_paired = specimens.groupby("patient")["code"].transform("nunique") > 1
     if specimens.loc[is_paired, "patient"].nunique() >= _FEWEST_PAIRS:
         return specimens
-    return specimens[~is_paired | (specimens["side"] == (specimens["side"].mean() < 0.5))]
+    return specimens[~is_paired | (specimens["code"] == (specimens["code"].mean() < 0.5))]
 
 
 def studies_of(collection: Collection, columns: pd.DataFrame, centre: bool) -> Iterator[Study]:

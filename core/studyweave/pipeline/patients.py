@@ -32,11 +32,7 @@ def by_patient(samples: Collection, keep_pairs: bool) -> Collection:
     table = table[table["study"] == table.groupby("patient")["study"].transform("first")]
     if not keep_pairs:
         table = table[table["code"] == table["patient"].map(_one_class_each(table))]
-    # A mean of more arrays varies less, and a test that pools variances fails if that goes with the class.
-    specimens = table.groupby(["patient", "code"])
-    n_arrays = specimens.agg(study=("study", "first"), count=("study", "size"))
-    usual = n_arrays.groupby(["study", "code"])["count"].agg(lambda count: round(1 / (1 / count).mean()))
-    table = table[specimens.cumcount() < table["study"].map(usual.groupby("study").min())]
+    table = with_even_repeats(table)
 
     specimen = table.groupby(["patient", "code"], sort=False).ngroup().to_numpy()
     first = take_samples(samples, table.drop_duplicates(["patient", "code"]).index.to_numpy())
@@ -45,6 +41,15 @@ def by_patient(samples: Collection, keep_pairs: bool) -> Collection:
     values = pd.DataFrame(matrix(samples)[table.index], copy=False)
     means: Array = values.groupby(specimen).mean().to_numpy()
     return with_values(first, means)
+
+
+def with_even_repeats(table: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `study`, `patient` and class `code`, with no more repeats than is usual in the class with the fewest."""
+    # A mean of more arrays varies less, and a test that pools variances fails if that goes with the class.
+    specimens = table.groupby(["patient", "code"])
+    n_arrays = specimens.agg(study=("study", "first"), count=("study", "size"))
+    usual = n_arrays.groupby(["study", "code"])["count"].agg(lambda count: round(1 / (1 / count).mean()))
+    return table[specimens.cumcount() < table["study"].map(usual.groupby("study").min())]
 
 
 def _one_class_each(table: pd.DataFrame) -> dict[int, int]:

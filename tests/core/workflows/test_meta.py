@@ -58,6 +58,14 @@ def test_twins_and_repeats_count_once():
     assert again["designs"]["reason"].iloc[-1] == "all its patients are counted in another study"
 
 
+def test_repeats_in_one_class_do_not_shrink_p_values():
+    group = np.append(np.arange(10), np.repeat(np.arange(10, 40), 6))
+    rng = np.random.default_rng(3)
+    values = 8 + 0.3 * rng.normal(size=(40, 2000))[group] + rng.normal(size=(len(group), 2000))
+    results = studyweave.meta(collection_of(values, label=(group >= 10).astype(int), group=group))
+    assert (results["effects"]["p_value"] < 0.05).mean() < 0.07
+
+
 def test_any_two_classes_are_the_contrast():
     studies = collection_of(
         VALUES, study=STUDY, label=np.where(np.arange(90) % 6 == 0, "z", np.where(LABEL, "y", "x"))
