@@ -179,7 +179,7 @@ def _rules(recipe: _Described) -> Iterator[str]:
             f"The panel size, at most {recipe['max_genes']}, was chosen in inner folds of the training samples "
             f"as the {recipe['sizing']} that did not do clearly worse than the best."
         )
-    if recipe["calibrate"]:
+    if recipe["calibrate"] or recipe.get("horizon"):
         yield "Scores were calibrated in inner folds."
     if recipe["min_sensitivity"]:
         yield f"The threshold was set within training for a sensitivity of {100 * recipe['min_sensitivity']:g}%."
