@@ -35,8 +35,8 @@ from studyweave.pipeline.folds import (
     study_fold as study_fold,
 )
 from studyweave.plugin.assay import Assay as Assay
+from studyweave.plugin.context import Context as Context
 from studyweave.plugin.contracts import (
-    Context as Context,
     Integrator as Integrator,
     Method as Method,
     Normalizer as Normalizer,

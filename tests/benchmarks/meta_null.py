@@ -13,6 +13,7 @@ from joblib import Parallel, delayed
 
 from studyweave import api
 from studyweave.plugin.registry import registry
+from studyweave.stats.intervals import Z
 
 N_GENES, N_TRUE, N_REPEATS = 3000, 300, 100
 SCENARIOS = {
@@ -47,7 +48,7 @@ def simulated(pooler, scenario, n_studies, seed):
         "null under 0.05": (pooled.p_value[N_TRUE:] < 0.05).mean(),
         "false discoveries": is_found[N_TRUE:].sum() / max(is_found.sum(), 1),
         "found": is_found[:N_TRUE].mean(),
-        "interval holds": (np.abs(pooled.effect - means) < pooled.quantile * pooled.se).mean(),
+        "interval holds": (np.abs(pooled.effect - means) < Z * pooled.se).mean(),
     }
 
 

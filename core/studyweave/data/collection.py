@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from studyweave.errors import StudyweaveError, suggest
+
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
@@ -264,6 +266,14 @@ def sample_sheet(collection: Collection) -> pd.DataFrame:
     if "annotation" not in collection.variables:
         return pd.DataFrame(index=range(collection.sizes["sample"]))
     return pd.DataFrame(collection["annotation"].values, columns=collection["column"].values)
+
+
+def sheet_column(sheet: pd.DataFrame, name: str) -> str:
+    """The heading that a user means by this name, whatever its letter case."""
+    known = {str(heading).casefold(): str(heading) for heading in sheet.columns}
+    if name.casefold() not in known:
+        raise StudyweaveError(f"No sample sheet has a column {name!r}. {suggest(name, known.values())}")
+    return known[name.casefold()]
 
 
 def with_values(collection: Collection, values: Array, scale: Scale | None = None) -> Collection:

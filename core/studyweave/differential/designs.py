@@ -13,6 +13,7 @@ from studyweave.data.collection import (
     gene_names,
     matrix,
     sample_sheet,
+    sheet_column,
     study_rows,
     take_samples,
 )
@@ -51,11 +52,9 @@ def adjusting_columns(
     collection: Collection, covariates: Sequence[str], batches: Sequence[str]
 ) -> pd.DataFrame:
     """Those sample columns as text. A batch's numbers are names, and no quantities."""
-    sheet = sample_sheet(collection)
-    known, columns = {str(name).casefold(): str(name) for name in sheet}, {}
+    sheet, columns = sample_sheet(collection), {}
     for name in (*covariates, *batches):
-        if (own := known.get(name.casefold())) is None:
-            raise StudyweaveError(f"No sample sheet has a column {name!r}. {suggest(name, known.values())}")
+        own = sheet_column(sheet, name)
         levels = covariate_levels(sheet[own])
         columns[own] = levels.mask(levels != "", "level " + levels) if name in batches else sheet[own]
     return pd.DataFrame(columns, sheet.index)

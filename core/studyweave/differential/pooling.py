@@ -85,8 +85,8 @@ def _estimate(study: Study, pooler: Pooler, out: Array) -> tuple[dict[str, objec
 
 
 def _gene_table(pooled: PooledEffects, studies: StudyEffects, genes: Array, names: Array) -> pd.DataFrame:
-    half, n_studies = pooled.quantile * pooled.se, np.isfinite(studies.effect).sum(axis=0)
-    reach = np.where(n_studies > 1, pooled.quantile * np.sqrt(np.square(pooled.se) + pooled.tau2), np.nan)
+    half, n_studies = Z * pooled.se, np.isfinite(studies.effect).sum(axis=0)
+    reach = np.where(n_studies > 1, Z * np.sqrt(np.square(pooled.se) + pooled.tau2), np.nan)
     weights = np.nan_to_num(1 / (studies.variance + pooled.tau2))
     fold_changes = np.where(weights > 0, studies.log_fold_change, 0)
     return pd.DataFrame(

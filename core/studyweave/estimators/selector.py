@@ -14,7 +14,7 @@ from studyweave.errors import StudyweaveError, name_some
 from studyweave.estimators.base import PanelEstimator, genes_of
 from studyweave.pipeline.recipe import check_outcome
 from studyweave.pipeline.workspace import Workspace
-from studyweave.plugin.contracts import Context
+from studyweave.plugin.context import Context
 from studyweave.plugin.registry import registry
 
 

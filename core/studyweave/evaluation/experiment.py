@@ -17,7 +17,7 @@ from studyweave.pipeline.model import Model
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.train import Trained
 from studyweave.pipeline.workspace import Workspace
-from studyweave.plugin.contracts import Context
+from studyweave.plugin.context import Context
 
 
 @frozen(eq=False)

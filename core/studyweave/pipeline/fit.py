@@ -20,7 +20,8 @@ from studyweave.pipeline.patients import by_patient, has_repeats
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage
 from studyweave.pipeline.steps import Fitted, call_step, fit_step, transform_training
-from studyweave.plugin.contracts import Context, Selection, Selector, Transform
+from studyweave.plugin.context import Context
+from studyweave.plugin.contracts import Selection, Selector, Transform
 
 _OF_A_TEST = ("p_value", "fdr", "p_test", "z")
 

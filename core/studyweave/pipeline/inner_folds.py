@@ -23,7 +23,7 @@ from studyweave.pipeline.folds import Fold, held_out_studies, stratified_folds, 
 from studyweave.pipeline.model import apply_predictor, read_panel, transform_new
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage
-from studyweave.plugin.contracts import Context
+from studyweave.plugin.context import Context
 from studyweave.progress import track
 
 _MOST_INNER_FOLDS = 5

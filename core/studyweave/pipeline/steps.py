@@ -17,7 +17,8 @@ from studyweave.errors import StudyweaveError
 from studyweave.findings import Finding, Findings
 from studyweave.pipeline.feeding import feed_training
 from studyweave.pipeline.stage import Block, Stage
-from studyweave.plugin.contracts import Context, Predictor, State, Step, Transform
+from studyweave.plugin.context import Context
+from studyweave.plugin.contracts import Predictor, State, Step, Transform
 from studyweave.plugin.options import options_of
 from studyweave.progress import track
 

@@ -13,7 +13,7 @@ from studyweave.pipeline.model import Model, apply_predictor, read_panel, transf
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage
 from studyweave.pipeline.tuning import sizes_to_try, tune
-from studyweave.plugin.contracts import Context
+from studyweave.plugin.context import Context
 
 # For a recipe that names no size, with a selector that has no rule of its own.
 _USUAL_MAX_GENES = 15

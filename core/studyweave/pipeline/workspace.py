@@ -23,7 +23,8 @@ from studyweave.pipeline.model import Model, Scored, score_samples, transform_ne
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage
 from studyweave.pipeline.train import Trained, train
-from studyweave.plugin.contracts import Context, Selection, Selector, Transform
+from studyweave.plugin.context import Context
+from studyweave.plugin.contracts import Selection, Selector, Transform
 
 T = TypeVar("T")
 

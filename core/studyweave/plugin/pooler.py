@@ -103,9 +103,7 @@ class PooledEffects:
     Attributes
     ----------
     effect, se : array
-        The mean effect and its standard error.
-    quantile : array
-        How many standard errors a 95% interval reaches to either side.
+        The mean effect and its standard error, from which normal intervals are made.
     tau2, i2 : array
         The variance between studies, and its percentage of all variance.
     statistic, p_value : array
@@ -119,13 +117,12 @@ class PooledEffects:
     --------
     >>> import numpy as np
     >>> from studyweave import api
-    >>> api.PooledEffects(*np.ones((9, 2))).caution
+    >>> api.PooledEffects(*np.ones((8, 2))).caution
     ''
     """
 
     effect: Array
     se: Array
-    quantile: Array
     tau2: Array
     i2: Array
     statistic: Array

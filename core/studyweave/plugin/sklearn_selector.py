@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from studyweave.data.collection import Collection, class_codes, matrix
-from studyweave.plugin.contracts import Context, Selection, Selector, rank_genes
+from studyweave.plugin.context import Context
+from studyweave.plugin.contracts import Selection, Selector, rank_genes
 
 
 class SklearnSelector(Selector):

@@ -24,7 +24,8 @@ from studyweave.data.collection import (
 )
 from studyweave.outcomes import Outcome
 from studyweave.pipeline.model_file import read_states, write_states
-from studyweave.plugin.contracts import Context, Method, Predictor, Selector, State, Step, Transform
+from studyweave.plugin.context import Context
+from studyweave.plugin.contracts import Method, Predictor, Selector, State, Step, Transform
 from studyweave.testing.harness import ConformanceError, alike, require, sample_studies, untouched, with_gaps
 
 _PANEL_SIZE = 6

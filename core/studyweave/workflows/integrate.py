@@ -13,7 +13,8 @@ from studyweave.loading.merging.studies import SETTINGS
 from studyweave.outcomes import Outcome
 from studyweave.pipeline.recipe import Choices, build_recipe, check_options_used, check_outcome
 from studyweave.pipeline.workspace import Workspace
-from studyweave.plugin.contracts import Context, Transform
+from studyweave.plugin.context import Context
+from studyweave.plugin.contracts import Transform
 from studyweave.results.files import check_file_writable, write_file
 from studyweave.workflows.preparation import Studies, check_seed_and_jobs, prepare
 from studyweave.workflows.target import Target

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 from attrs import frozen
 
-from studyweave.data.collection import Collection, Tables, sample_sheet
+from studyweave.data.collection import Collection, Tables, sample_sheet, sheet_column
 from studyweave.data.result_tables import result_table
-from studyweave.errors import StudyweaveError, name_some, suggest
+from studyweave.errors import StudyweaveError, name_some
 from studyweave.evaluation.covariates import added_value
 from studyweave.evaluation.fold_runs import for_users
 from studyweave.evaluation.scoring import Scores
@@ -55,15 +55,11 @@ class Questions:
 
 def _curve_columns(collection: Collection, asked: Sequence[str]) -> list[str]:
     """The sample columns to draw survival curves by: those asked for, else the stage if it is recorded."""
-    known = {str(column).casefold(): str(column) for column in sample_sheet(collection).columns}
     if asked and "time" not in collection.variables:
         raise StudyweaveError("--curves-by draws survival curves, and these studies have no time and event.")
-    for column in asked:
-        if column.casefold() not in known:
-            raise StudyweaveError(
-                f"No sample sheet has a column {column!r}. {suggest(column, known.values())}"
-            )
-    return [known[name.casefold()] for name in asked or [_USUAL_CURVE_COLUMN] if name.casefold() in known]
+    sheet = sample_sheet(collection)
+    has_usual = any(str(heading).casefold() == _USUAL_CURVE_COLUMN for heading in sheet.columns)
+    return [sheet_column(sheet, name) for name in asked or ([_USUAL_CURVE_COLUMN] if has_usual else [])]
 
 
 def performance_tables(

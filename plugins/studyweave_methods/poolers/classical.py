@@ -25,8 +25,6 @@ class Classical(ModelsWithinStudies):
     )
 
     def pool(self, studies: api.StudyEffects) -> api.PooledEffects:
-        from scipy.special import ndtri
-
         from studyweave_methods.kernels.differential.pooling import pool_effects
 
         pooled, is_seen = (
@@ -41,7 +39,6 @@ class Classical(ModelsWithinStudies):
         return api.PooledEffects(
             effect=pooled.effect,
             se=pooled.error,
-            quantile=np.full(len(z), ndtri(0.975)),
             tau2=pooled.tau2,
             i2=pooled.i2,
             statistic=z,

@@ -23,8 +23,6 @@ class Direction(ModelsWithinStudies):
     is_default = True
 
     def pool(self, studies: api.StudyEffects) -> api.PooledEffects:
-        from scipy.special import ndtri
-
         from studyweave_methods.kernels.differential.direction import NullSpread, leaning, learn_spread
         from studyweave_methods.kernels.differential.pooling import pool_effects
 
@@ -42,13 +40,12 @@ class Direction(ModelsWithinStudies):
             studies.effect, studies.variance + null.tau2[:, None], restricted_likelihood=True
         )
         precision = np.nan_to_num(1 / (studies.variance + null.tau2[:, None]))
-        total = np.where(pooled.n_studies > 0, precision.sum(axis=0), np.nan)
+        total = precision.sum(axis=0)
         learnt = null.tau2 @ precision / total
         z = null.as_normal(z, pooled.n_studies)
         return api.PooledEffects(
             effect=pooled.effect,
             se=pooled.error,
-            quantile=np.full(len(z), ndtri(0.975)),
             tau2=pooled.tau2 + learnt,
             i2=100 * (pooled.tau2 + learnt) / (pooled.tau2 + pooled.n_studies / total),
             statistic=z,

@@ -31,13 +31,11 @@ class ModelsWithinStudies(api.Pooler):
             logs = counts.log_counts(study.values, sizes := counts.library_sizes(study.values))
         if study.time is not None:
             return _hazards(study, study.time, logs).only(varies)
-        two_classes.check_estimable(study, study.is_case)
+        two_classes.check_estimable(study)
         if study.is_counts:
             has_reads = np.fmax.reduce(study.values, axis=0) > 0
-            weights = counts.voom_weights(
-                logs, sizes, two_classes.whole_design(study, study.is_case), has_reads
-            )
-        return two_classes.class_effects(study, study.is_case, logs, weights).only(varies)
+            weights = counts.voom_weights(logs, sizes, two_classes.whole_design(study), has_reads)
+        return two_classes.class_effects(study, logs, weights).only(varies)
 
 
 def _hazards(study: api.StudyDesign, time: api.Array, logs: api.Array) -> api.StudyEffects:

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import studyweave
 from reference_values import reference
 from studyweave import api
+from studyweave.stats.intervals import Z
 from studyweave_methods.poolers.classical import Classical
 
 R = reference("meta")
@@ -65,7 +66,7 @@ def test_classical_pooling_equals_metafor(expected, estimator):
     found = Classical(estimator).pool(api.StudyEffects(R.effects, *[R.variances] * 5))
     for name in ("effect", "se", "p_value", "tau2", "i2", "worst_p_value"):
         assert_allclose(getattr(found, name), getattr(expected, name), 1e-6, 1e-9)
-    assert_allclose(found.effect + found.quantile * np.sqrt(found.se**2 + found.tau2), expected.reach, 1e-6)
+    assert_allclose(found.effect + Z * np.sqrt(found.se**2 + found.tau2), expected.reach, 1e-6)
 
 
 @pytest.mark.parametrize("n_pairs", [0, 2, 15, 40])

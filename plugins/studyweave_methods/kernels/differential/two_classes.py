@@ -13,25 +13,25 @@ def with_intercept(*columns: Array) -> Array:
     return np.column_stack([np.ones(len(columns[0])), *columns])
 
 
-def whole_design(study: StudyDesign, is_case: Array) -> Array:
+def whole_design(study: StudyDesign) -> Array:
     """With a column for each paired patient."""
     is_paired = np.equal.outer(study.patient, study.patient[study.pairs[0]])
-    return with_intercept(study.covariates, is_paired, is_case)
+    return with_intercept(study.covariates, is_paired, study.is_case)
 
 
-def check_estimable(study: StudyDesign, is_case: Array) -> None:
-    if not any(_can_estimate(design) for design in _designs(study, is_case)):
+def check_estimable(study: StudyDesign) -> None:
+    if not any(_can_estimate(design) for design in _designs(study)):
         raise UnsuitableDataError(
-            f"its {len(is_case)} samples are too few for its design"
-            if _adds_a_column(with_intercept(study.covariates, is_case))
+            f"its {len(study.is_case)} samples are too few for its design"
+            if _adds_a_column(with_intercept(study.covariates, study.is_case))
             else "its class follows from its covariates or batches"
         )
 
 
-def class_effects(study: StudyDesign, is_case: Array, logs: Array, weights: Array | None) -> StudyEffects:
+def class_effects(study: StudyDesign, logs: Array, weights: Array | None) -> StudyEffects:
     """Paired and unpaired patients each have their own residual variance, and are pooled by it."""
     (controls, cases), singles = study.pairs, study.singles
-    of_pairs, of_singles = _designs(study, is_case)
+    of_pairs, of_singles = _designs(study)
     # Around 0, so that sums of squares lose no digits.
     logs, fits = logs - np.nan_to_num(np.fmax.reduce(logs, axis=0)), []
     if _can_estimate(of_singles):
@@ -43,15 +43,14 @@ def class_effects(study: StudyDesign, is_case: Array, logs: Array, weights: Arra
     slope, variance, freedom = _pooled(fits)
 
     # The unit is the standard deviation between samples, even where pairs or weights make the slope more precise.
-    design = with_intercept(study.covariates, is_case)
+    design = with_intercept(study.covariates, study.is_case)
     between = fit_slopes(logs, design, weights) if len(controls) else fits[0]
     spread = between.residual_variance
     if weights is not None:
         spread = between.variance / np.linalg.pinv(design.T @ design)[-1, -1]
     halves = np.where(between.freedom > 1, between.freedom, np.nan) / 2
-    unit = np.sqrt(spread * halves) * np.exp(
-        gammaln(halves - 0.5) - gammaln(halves)
-    )  # with Hedges' correction
+    # With Hedges' correction.
+    unit = np.sqrt(spread * halves) * np.exp(gammaln(halves - 0.5) - gammaln(halves))
     effect, t = slope / unit, slope / np.sqrt(variance)
     null_variance = variance / spread
     return StudyEffects(
@@ -64,9 +63,9 @@ def class_effects(study: StudyDesign, is_case: Array, logs: Array, weights: Arra
     )
 
 
-def _designs(study: StudyDesign, is_case: Array) -> tuple[Array, Array]:
+def _designs(study: StudyDesign) -> tuple[Array, Array]:
     """Of the differences within pairs, and of the other samples."""
-    (controls, cases), columns = study.pairs, with_intercept(study.covariates, is_case)
+    (controls, cases), columns = study.pairs, with_intercept(study.covariates, study.is_case)
     return (columns[cases] - columns[controls])[:, 1:], columns[study.singles]
 
 
