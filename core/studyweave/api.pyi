@@ -58,6 +58,7 @@ from studyweave.plugin.pooler import (
 )
 from studyweave.plugin.reader import Reader as Reader, Reading as Reading, Role as Role
 from studyweave.plugin.sklearn_selector import SklearnSelector as SklearnSelector
+from studyweave.plugin.summarizer import Summarizer as Summarizer, Summary as Summary
 from studyweave.progress import announce as announce, track as track
 from studyweave.report.parts import NothingToDrawError as NothingToDrawError, figure as figure
 from studyweave.report.sheet import Sheet as Sheet

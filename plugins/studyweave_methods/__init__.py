@@ -27,6 +27,11 @@ def studyweave_readers() -> Iterator[type[api.Method]]:
 
 
 @api.hookimpl
+def studyweave_summarizers() -> Iterator[type[api.Method]]:
+    return _methods_in("summarizers")
+
+
+@api.hookimpl
 def studyweave_normalizers() -> Iterator[type[api.Method]]:
     return _methods_in("normalizers")
 

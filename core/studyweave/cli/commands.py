@@ -127,7 +127,8 @@ def run(
 def predict(
     model: options.ModelFile,
     files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="New samples: a matrix, or a file for each.")
+        list[Path],
+        Argument(metavar="FILE...", help="New samples: a matrix, or a file for each, such as a CEL file."),
     ],
     out: Annotated[Path, Option(metavar="CALLS.tsv", help="The table of calls to write.")],
     probes: Annotated[
@@ -137,11 +138,14 @@ def predict(
     scale: Annotated[
         Scale | None, Option(case_sensitive=False, help="Inferred, unless the file holds only a panel.")
     ] = None,
+    chip: Annotated[
+        Path | None, Option(metavar="CDF", help="For CEL files of a chip that the model does not know.")
+    ] = None,
 ) -> None:
     """Apply a saved model to new samples."""
     spare_xarray_dask()
     calls = studyweave.predict(
-        model, files, out, probes=probes, gene=gene, scale=scale.value if scale else None
+        model, files, out, probes=probes, gene=gene, scale=scale.value if scale else None, chip=chip
     )
     display.calls(calls, out)
 

@@ -13,6 +13,8 @@ from studyweave.errors import StudyweaveError, count_of, name_some
 from studyweave.findings import Findings
 from studyweave.loading.files import Files, read_files, table_of
 from studyweave.loading.geo import fetch_counts, is_accession
+from studyweave.loading.raw.cel import cel_files_in
+from studyweave.loading.raw.summary import RawRules, summarize
 from studyweave.plugin.reader import Reading
 from studyweave.progress import track
 from studyweave.tables.limits import MOST_VALUES, check_limit
@@ -22,14 +24,18 @@ _IN_A_SAMPLES_FOLDER = ("quant.sf", "quant.sf.gz", "abundance.tsv", "abundance.t
 
 
 def read_expression(
-    names: Sequence[str], files: Files, platform: str | None, findings: Findings
+    names: Sequence[str], files: Files, platform: str | None, findings: Findings, raw: RawRules | None = None
 ) -> tuple[Reading, object]:
     """What these paths, globs or accessions hold as one study, and how messages name them."""
     paths = [path for name in names for path in _expand(name, files, platform)]
+    if len(distinct := set(map(os.path.realpath, paths))) < len(paths):
+        twice = count_of(len(paths) - len(distinct), "file")
+        raise StudyweaveError(f"The list of expression files has {twice} twice. Name each once.")
+    source = paths[0] if len(paths) == 1 else names[0] if len(names) == 1 else f"{paths[0]} and the rest"
+    if raw and (raw.cdf or (raw.of_model and cel_files_in(paths[0]))):
+        return _read_arrays(paths, files, raw), source
     if len(paths) > 1:
-        return _read_several(paths, files, findings), names[0] if len(
-            names
-        ) == 1 else f"{paths[0]} and the rest"
+        return _read_several(paths, files, findings), source
     (path,) = paths
     is_download = is_accession(names[0]) and path != files.folder / names[0]
     if is_download and (counts := fetch_counts(names[0], path)):
@@ -69,11 +75,18 @@ def _with_ncbi_counts(series: Reading, counts: Reading, accession: str, findings
     return Reading(values, samples, scale="counts")
 
 
+def _read_arrays(paths: list[Path], files: Files, rules: RawRules) -> Reading:
+    found = {path: cel_files_in(path) for path in paths}
+    if others := [path for path, cels in found.items() if not cels]:
+        mend = "List only those." if len(others) < len(paths) else "A chip's CDF is only for those."
+        raise StudyweaveError(f"There are no CEL files in {name_some(others, 4)}. {mend}")
+    cels = [cel for own in found.values() for cel in own]
+    reading = summarize(cels, sample_ids([cel.path for cel in cels]), rules)
+    files.record(*paths)
+    return reading
+
+
 def _read_several(paths: list[Path], files: Files, findings: Findings) -> Reading:
-    if len(distinct := set(map(os.path.realpath, paths))) < len(paths):
-        raise StudyweaveError(
-            f"The list of expression files has {count_of(len(paths) - len(distinct), 'file')} twice. Name each once."
-        )
     readings = list(track(read_files(paths), "Reading files", len(paths)))
     files.record(*paths)
     return join_readings(paths, readings, findings)
@@ -119,22 +132,21 @@ def join_readings(paths: list[Path], readings: list[Reading], findings: Findings
 
 
 def _sample_names(paths: list[Path], frames: list[pd.DataFrame], are_plates: bool) -> list[list[str]]:
-    """The files' own sample ids if they differ, or else the files' names, or else their folders'."""
+    """The files' own sample ids if they differ, or else what their paths say."""
     own = [frame.columns.tolist() for frame in frames]
-    if are_plates or any(len(ids) > 1 for ids in own):
+    if are_plates or any(len(ids) > 1 for ids in own) or len({ids[0] for ids in own}) == len(own):
         return own
-    folders = [path.absolute().parent.parts[::-1] for path in paths]
-    levels = zip(*folders, strict=False)
-    for names in (
-        [ids[0] for ids in own],
-        list(map(sample_in, paths)),
-        *levels,
-        [path.name for path in paths],
-    ):
+    return [[name] for name in sample_ids(paths)]
+
+
+def sample_ids(paths: list[Path]) -> list[str]:
+    """For files of one sample each: their names if those differ, or else their folders'."""
+    levels = zip(*(path.absolute().parent.parts[::-1] for path in paths), strict=False)
+    for names in (list(map(sample_in, paths)), *levels, [path.name for path in paths]):
         if len(set(names)) == len(names):
-            return [[name] for name in names]
+            return list(names)
     root = os.path.commonpath([path.absolute() for path in paths])
-    return [[path.absolute().relative_to(root).as_posix()] for path in paths]
+    return [path.absolute().relative_to(root).as_posix() for path in paths]
 
 
 def _all_rows(

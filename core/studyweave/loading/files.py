@@ -11,6 +11,7 @@ from attrs import Factory, define
 
 from studyweave.errors import StudyweaveError
 from studyweave.loading.geo import fetch, is_accession
+from studyweave.loading.raw.cdf import Cdf, read_cdf
 from studyweave.plugin.reader import Reader, Reading, Role
 from studyweave.plugin.registry import registry
 from studyweave.tables.opening import open_bytes
@@ -75,6 +76,7 @@ class Files:
     folder: Path
     checksums: dict[str, str] = Factory(dict)
     _last_tables: dict[Role, tuple[Path, Reading]] = Factory(dict)
+    _cdfs: dict[Path, Cdf] = Factory(dict)
 
     def locate(self, name: str, platform: str | None = None) -> Path:
         """A path relative to the collection file, or a GEO accession where no file has that name."""
@@ -94,6 +96,12 @@ class Files:
         """The table that a named file holds in this role, and the file's path."""
         path = self.locate(name)
         return table_of(self.read(path, role), role), path
+
+    def cdf(self, name: str) -> Cdf:
+        if (path := self.folder / name) not in self._cdfs:
+            self._cdfs[path] = read_cdf(path)
+            self.record(path)
+        return self._cdfs[path]
 
     def record(self, *paths: Path) -> None:
         new = [path for path in paths if str(path) not in self.checksums]

@@ -18,10 +18,13 @@ from studyweave.loading.genes.names import GeneRules
 from studyweave.loading.genes.probe_table import ProbeTable
 from studyweave.loading.genes.probes import find_genes
 from studyweave.loading.merging.ann_data import is_anndata, reading_of_anndata
+from studyweave.loading.raw.frozen import frozen_summaries
+from studyweave.loading.raw.summary import ArrayReading, RawRules
 from studyweave.loading.values.collapse import Collapser
 from studyweave.loading.values.orientation import orient
 from studyweave.loading.values.scales import ScaleRules, known_scale, study_scales
 from studyweave.loading.values.storing import one_column_per_sample, store
+from studyweave.plugin.contracts import State
 from studyweave.plugin.reader import Reading
 from studyweave.tables.delimited import as_text, texts_of
 
@@ -35,6 +38,7 @@ class NewSamples:
     scale_is_inferred: bool
     source: str
     findings: Findings
+    outlier_shares: Array  # NaN unless the samples are CEL files
 
 
 def load_new_samples(
@@ -44,10 +48,13 @@ def load_new_samples(
     scale: InputScale | None = None,
     conventions: Mapping[str, Any] | None = None,
     known_genes: Collection[str] = (),
+    summaries: Mapping[str, State] | None = None,
+    chip: str | Path | None = None,
 ) -> NewSamples:
     """Read files or a table as a model's training studies were read. No sample affects another's values."""
     model, files, findings = conventions or {}, Files(Path()), Findings("reading")
-    reading, source = _read(given, files, findings)
+    raw = RawRules(None if chip is None else files.cdf(str(chip)), None, frozen_summaries(summaries or {}))
+    reading, source = _read(given, files, raw, findings)
     reading = orient(reading, source, known_genes=known_genes)
     scale_rules, rules = ScaleRules.of_model(model), GeneRules.of_model(model, known_genes)
     stated = known_scale(reading, scale, source, scale_rules, findings)
@@ -59,10 +66,11 @@ def load_new_samples(
     rows, rule = np.arange(len(frame)), "sum" if naming.adds_up else rules.collapse
     scales = study_scales(frame, rows, stated, source, scale_rules, findings)[1]
     values, scales, _ = store(frame, rows, genes, rule, scales, scale_rules)
-    return NewSamples(values, scales, stated is None, str(source), findings)
+    shares = reading.outlier_shares if isinstance(reading, ArrayReading) else np.full(len(values), np.nan)
+    return NewSamples(values, scales, stated is None, str(source), findings, shares)
 
 
-def _read(given: NewValues, files: Files, findings: Findings) -> tuple[Reading, object]:
+def _read(given: NewValues, files: Files, raw: RawRules, findings: Findings) -> tuple[Reading, object]:
     if is_anndata(given):
         return reading_of_anndata(given), "The AnnData"
     if isinstance(given, pd.Series):
@@ -74,7 +82,7 @@ def _read(given: NewValues, files: Files, findings: Findings) -> tuple[Reading, 
         raise StudyweaveError(
             "Give the new samples as a file, a list or glob of files, a DataFrame or an AnnData."
         )
-    return read_expression(list(map(str, names)), files, None, findings)
+    return read_expression(list(map(str, names)), files, None, findings, raw)
 
 
 def _reading_of_frame(frame: pd.DataFrame) -> Reading:

@@ -51,6 +51,8 @@ class _SharedKeys:
     group: str | None = None
     replicates: str | None = None
     samples: tuple[str, ...] = ()
+    chip: str | None = None
+    summarizer: str | None = None
     probes: str | None = None
     gene: str | None = None
     scale: InputScale | None = None

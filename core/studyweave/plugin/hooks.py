@@ -8,7 +8,16 @@ import pluggy
 from studyweave.plugin.contracts import Method
 
 PROJECT = "studyweave"
-METHOD_KINDS = ("reader", "normalizer", "integrator", "selector", "predictor", "evaluator", "pooler")
+METHOD_KINDS = (
+    "reader",
+    "summarizer",
+    "normalizer",
+    "integrator",
+    "selector",
+    "predictor",
+    "evaluator",
+    "pooler",
+)
 
 hookimpl = pluggy.HookimplMarker(PROJECT)
 """Marks a function as one of the hooks below."""
@@ -18,6 +27,11 @@ _hookspec = pluggy.HookspecMarker(PROJECT)
 @_hookspec
 def studyweave_readers() -> Iterable[type[Method]] | None:
     """Subclasses of `Reader`."""
+
+
+@_hookspec
+def studyweave_summarizers() -> Iterable[type[Method]] | None:
+    """Subclasses of `Summarizer`."""
 
 
 @_hookspec

@@ -38,7 +38,14 @@ _LOOKS = figures.pca, figures.clustering, figures.gene_scatter, figures.quantile
 _GENES = Section("Genes", (figures.gene_overlap, figures.gene_agreement))
 _STUDIES = Section(
     "Studies",
-    (studies.studies, studies.sample_flow, figures.study_sizes, studies.duplicates, studies.suspects),
+    (
+        studies.studies,
+        studies.sample_flow,
+        figures.study_sizes,
+        studies.arrays,
+        studies.duplicates,
+        studies.suspects,
+    ),
 )
 
 # The sections before and after those that the methods bring.

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
 
+from studyweave.data.result_tables import result_table
 from studyweave.errors import count_of, name_some
 from studyweave.plugin.catalogue import plugins, show_default
 from studyweave.plugin.pooler import Pooler
+from studyweave.plugin.registry import registry
 from studyweave.report import views
 from studyweave.results.results import Results
 
@@ -129,11 +131,15 @@ def _reading(results: Results) -> Iterator[str]:
     reasons = {"n_filtered": "by class or filter", "n_without_outcome": "for lack of an outcome"}
     if left_out := [f"{total:,.0f} {why}" for name, why in reasons.items() if (total := studies[name].sum())]:
         yield f"Of {studies['n_samples'].sum():,} samples read, we left out {' and '.join(left_out)}."
-    scales = (
-        f"{scale} in {name_some(own, _MOST_STUDIES_NAMED)}"
-        for scale, own in studies.groupby("scale")["study"]
-    )
-    yield f"Values were taken as deposited, on the scale {'; '.join(scales)}."
+    arrays = results.tables.get("arrays", result_table("arrays"))
+    for name, own in arrays.groupby("summarizer")["study"]:
+        how = registry().find("summarizer", str(name)).provided.in_words or name
+        together = "one by one" if results.command == "validate" else "within each study"
+        yield f"The CEL files of {name_some(own.unique(), _MOST_STUDIES_NAMED)} were summarized {together} by {how}."
+    if len(deposited := studies[~studies["study"].isin(arrays["study"])]):
+        by_scale = deposited.groupby("scale")["study"]
+        scales = (f"{scale} in {name_some(own, _MOST_STUDIES_NAMED)}" for scale, own in by_scale)
+        yield f"Values were taken as deposited, on the scale {'; '.join(scales)}."
     if (studies["scale"] == "counts").any() and results.command != "meta":
         yield "Counts were divided by each sample's trimmed library size."
     if "collapse" in rules:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import gzip
 import io
 import json
+import tarfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -21,8 +22,8 @@ _LONGEST_QUOTED_CELL_IN_LINES = 50
 
 
 class _BoundedGzip(io.RawIOBase):
-    def __init__(self, packed: io.BufferedReader) -> None:
-        self._packed, self._unpacked = packed, gzip.GzipFile(fileobj=packed)
+    def __init__(self, packed: io.BufferedReader, source: object) -> None:
+        self._packed, self._unpacked, self._source = packed, gzip.GzipFile(fileobj=packed), source
         # Most bombs show themselves at the start, and skimming it is far quicker than parsing it.
         while packed.tell() < _SKIMMED_BYTES and self.read(2**18):
             pass
@@ -33,23 +34,27 @@ class _BoundedGzip(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         count = self._unpacked.readinto(buffer)
-        check_expansion(self._packed.name, self._packed.tell(), self._unpacked.tell())
+        check_expansion(self._source, self._packed.tell(), self._unpacked.tell())
         return count
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
-    """The file's content, decompressed if it is gzip, whatever its name."""
+def open_bytes(path: Path, member: tarfile.TarInfo | None = None) -> Iterator[io.BufferedReader]:
+    """The content of the file, or of this member of a tar, decompressed if it is gzip, whatever its name."""
+    source = f"{path}/{member.name}" if member else path
     try:
         if not path.is_file():
             problem = "is not a plain file" if path.exists() else "does not exist"
             raise StudyweaveError(f"{path} {problem}. Check the path.")
-        check_limit(path, path.stat().st_size, MOST_BYTES, "bytes")
-        with path.open("rb") as file:
+        check_limit(source, member.size if member else path.stat().st_size, MOST_BYTES, "bytes")
+        with ExitStack() as stack:
+            file: Any = stack.enter_context(path.open("rb"))
+            if member:
+                file = stack.enter_context(tarfile.open(fileobj=file, mode="r:")).extractfile(member)
             is_gzip = file.peek(2).startswith(_GZIP_MAGIC)
-            yield io.BufferedReader(_BoundedGzip(file), 2**16) if is_gzip else file
+            yield io.BufferedReader(_BoundedGzip(file, source), 2**16) if is_gzip else file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise StudyweaveError(f"{path} is cut short or damaged ({error}). Fetch it again.") from error
+        raise StudyweaveError(f"{source} is cut short or damaged ({error}). Fetch it again.") from error
     except OSError as error:
         raise StudyweaveError(f"{path} cannot be read: {error.strerror or error}.") from error
 

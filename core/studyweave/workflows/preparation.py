@@ -126,6 +126,8 @@ class Prepared:
             name: self._with_own_ids(table) if name in ("panel", "genes") else table
             for name, table in tables.items()
         }
+        if len(self.loaded.arrays):
+            tables["arrays"] = self.loaded.arrays
         tables = tables | self.tables | {"findings": result_table("findings", map(astuple, findings))}
         return Results(command, tables, about, **more)
 
@@ -162,6 +164,7 @@ def prepare(
             need_outcome=need_outcome,
             conventions=conventions,
             known_genes=genes,
+            summaries=model.extras if model else None,
             guess_scales=guess_scales,
         )
     else:

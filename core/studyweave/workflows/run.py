@@ -204,8 +204,8 @@ def fit_final_model(experiment: Experiment, prepared: Prepared) -> Trained:
         "time_unit": prepared.loaded.time_unit,
         "conventions": prepared.loaded.conventions | {"library_size": "trimmed"},
     }
-    model = evolve(trained.model, about=about, extras={"training": describe_training(trained, collection)})
-    return evolve(trained, model=model)
+    extras = {"training": describe_training(trained, collection)} | prepared.loaded.summaries
+    return evolve(trained, model=evolve(trained.model, about=about, extras=extras))
 
 
 def _plot_data(trained: Trained, as_read: Collection, experiment: Experiment) -> Tables:

@@ -46,7 +46,7 @@ class Target:
             name, listed = "the target", list(map(str, self.given))
         if listed is None:
             new = load_new_samples(
-                self.given, self.probes, self.gene, "linear", loaded.conventions, genes
+                self.given, self.probes, self.gene, "linear", loaded.conventions, genes, loaded.summaries
             ).values
             listed, has_values = list(new.columns), genes.isin(new.columns[new.notna().any()])
             kept = has_values if has_values.any() else genes.isin(listed)

@@ -11,6 +11,7 @@ _IN_R = (
 _QUANTIFY = "Quantify them with Salmon or kallisto, or align them with STAR, and give those results."
 _COUNT = "Count them with featureCounts or htseq-count, and give that table."
 # The start of the file, after gzip, as each format's specification has it.
+_CEL = rb"\[CEL\]|@\0\0\0\x04\0\0\0|;\x01\0\0\0"
 _FORMATS = (
     (
         rb"[XAB]\r?\n(\0\0\0[\x02\x03]|[23]\r?\n\d{6})",
@@ -34,16 +35,15 @@ _FORMATS = (
         f"Export a probe profile from GenomeStudio, or use limma's read.idat and neqc in R and {_IN_R}.",
     ),
     (
-        rb"\[CEL\]|@\0\0\0\x04\0\0\0|;\x01\0\0\0",
-        "an Affymetrix CEL file",
-        f"In R, summarize the arrays with affy's or oligo's rma and save them with {_IN_R}.",
-    ),
-    (
         rb"%%MatrixMarket",
         "a MatrixMarket file, which has no ids",
         "Join it to its ids with scanpy, and save it as h5ad.",
     ),
-    (rb"(?s).{257}ustar", "a tar archive", "Unpack it, and give the files inside as a list or a glob."),
+    (
+        rb"(?s).{257}ustar",
+        "a tar archive",
+        "If it holds CEL files, give their CDF as `chip`. Otherwise unpack it, and give the files as a list or a glob.",
+    ),
     (
         rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!",
         "compressed with something other than gzip",
@@ -56,6 +56,11 @@ _FORMATS = (
 def refuse_other_formats(path: Path) -> None:
     with tables.open_bytes(path) as file:
         head = file.read(2**16)
+    if re.match(_CEL, head):
+        raise api.StudyweaveError(
+            f"{path} is an Affymetrix CEL file, which needs its chip's CDF. Give that as `chip` in a "
+            "collection file, or as --chip."
+        )
     for start, what, mend in _FORMATS:
         if re.match(start, head):
             # R compresses its files in these ways too.

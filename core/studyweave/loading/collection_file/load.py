@@ -22,10 +22,12 @@ from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
 from studyweave.loading.merging.export import load_netcdf
 from studyweave.loading.merging.merge import Part, merge_parts, with_shared_spellings
 from studyweave.loading.merging.studies import LoadedStudies
+from studyweave.loading.raw.frozen import frozen_summaries
 from studyweave.loading.samples.outcomes import DAYS_IN
 from studyweave.loading.samples.sheets import value_key
 from studyweave.loading.spec import CollectionSpec, read_spec
 from studyweave.loading.values.scales import ScaleRules
+from studyweave.plugin.contracts import State
 from studyweave.progress import track
 
 _SUSPICIOUS_TIME_RATIO = 8
@@ -37,6 +39,7 @@ def load_collection(
     need_outcome: bool = True,
     conventions: Mapping[str, Any] | None = None,
     known_genes: Collection[str] = (),
+    summaries: Mapping[str, State] | None = None,
     guess_scales: bool = False,
 ) -> LoadedStudies:
     """Read a collection file and every file that it names, or a netCDF collection.
@@ -51,6 +54,8 @@ def load_collection(
         A saved model's reading rules, as defaults for the keys that the file leaves out.
     known_genes : collection of str
         A saved model's genes. They settle how genes are spelt, and each sample then infers its own scale.
+    summaries : mapping, optional
+        A saved model's `extras`. Each CEL file is then summarized alone, as its training arrays froze the summary.
     guess_scales : bool
         Where a scale is in doubt, take the likeliest and say so, instead of asking for it.
 
@@ -84,7 +89,15 @@ def load_collection(
     rules, findings = _gene_rules(spec, files, GeneRules.of_model(model, known_genes)), Findings("reading")
     usual_gene, is_for_model = spec.gene or model.get("gene"), len(known_genes) > 0
     scale_rules = ScaleRules.of_model(model) if is_for_model else ScaleRules(never_ask=guess_scales)
-    reader = StudyReader(spec, files, rules, need_outcome, usual_gene, scale_rules)
+    reader = StudyReader(
+        spec,
+        files,
+        rules,
+        need_outcome,
+        usual_gene,
+        scale_rules,
+        None if summaries is None else frozen_summaries(summaries),
+    )
     parts = _read_studies(reader, path, findings)
     _check_what_is_left(spec, parts, path, need_outcome and conventions is None, findings)
     parts = _unify_classes(with_shared_spellings(parts, known_genes), spec, findings)

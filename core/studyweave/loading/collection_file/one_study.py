@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
+from studyweave.data.collection import Array
+from studyweave.data.result_tables import result_table
+from studyweave.errors import name_some
 from studyweave.findings import Findings
 from studyweave.loading.expression import read_expression
 from studyweave.loading.files import Files, table_of
@@ -16,6 +19,8 @@ from studyweave.loading.geo import has_probe_table, is_accession
 from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
 from studyweave.loading.merging.merge import Part, measured_genes
 from studyweave.loading.merging.replicates import average_replicates
+from studyweave.loading.raw.frozen import FrozenSummary
+from studyweave.loading.raw.summary import MANY_OUTLIERS, OUTLIER_SHARE, ArrayReading, RawRules
 from studyweave.loading.samples.choice import annotations_of, choose_samples, patients_of
 from studyweave.loading.samples.joining import join_sheets
 from studyweave.loading.spec import OUTCOME_KEYS, CollectionSpec, StudySpec
@@ -34,9 +39,11 @@ class StudyReader:
     need_outcome: bool
     usual_gene: str | None
     scale_rules: ScaleRules
+    summaries: list[FrozenSummary] | None  # a saved model's, if the study is read for one
 
     def read(self, study: StudySpec, n_values_so_far: int, findings: Findings) -> Part:
-        reading, path = read_expression(study.expression, self.files, study.platform, findings)
+        raw = RawRules(self.files.cdf(study.chip) if study.chip else None, study.summarizer, self.summaries)
+        reading, path = read_expression(study.expression, self.files, study.platform, findings, raw)
         places = [self.files.locate(name, study.platform) for name in study.samples]
         sheets = [(place, self.files.read(place, "samples")) for place in places]
         named = [*chain(*study.headings.values()), study.group, study.replicates, *self.spec.covariates]
@@ -70,6 +77,8 @@ class StudyReader:
         as_read = study.name, n_features, n_samples, scale, stated is None
         part = Part(*as_read, chosen.n_without_outcome, n_filtered)
         part = evolve(part, naming=naming, other_labels=chosen.other_labels)
+        if isinstance(reading, ArrayReading):
+            part = _with_arrays(part, reading, chosen.rows, findings)
         if not len(chosen.rows):
             return part
 
@@ -98,3 +107,26 @@ class StudyReader:
                 )
         probes = ProbeTable(*self.files.table(name, "probes")) if name else None
         return find_genes(reading, source, probes, self.rules, findings, study.gene, self.usual_gene)
+
+
+def _with_arrays(part: Part, reading: ArrayReading, used: Array, findings: Findings) -> Part:
+    ids, shares, summary = table_of(reading, "expression").columns, reading.outlier_shares, reading.summary
+    is_used = np.isin(np.arange(len(ids)), used)
+    if (is_poor := is_used & (shares >= MANY_OUTLIERS)).any():
+        poor = name_some(
+            f"{name} ({share:.0%})" for name, share in zip(ids[is_poor], shares[is_poor], strict=True)
+        )
+        findings.on("samples").caution(
+            f"{part.name}: many probe sets are outliers on {poor}. To leave such arrays out, as Jiang et al. did, add "
+            f'keep = [{{ column = "{OUTLIER_SHARE}", below = {MANY_OUTLIERS} }}].'
+        )
+    about = reading.chip.name, reading.summarizer.name
+    table = result_table(
+        "arrays", [(part.name, name, *about, *own) for name, *own in zip(ids, shares, is_used, strict=True)]
+    )
+    if summary and not summary.genes:
+        summary = evolve(
+            summary, digests=summary.digests[used], rows=part.naming.rows, genes=part.naming.genes
+        )
+        return evolve(part, arrays=table, summary=summary)
+    return evolve(part, arrays=table)

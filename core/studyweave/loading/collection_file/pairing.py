@@ -14,11 +14,13 @@ from attrs import Factory, define, evolve, frozen
 
 from studyweave.errors import StudyweaveError
 from studyweave.findings import Findings
-from studyweave.loading.expression import join_readings, read_expression
+from studyweave.loading.expression import join_readings, read_expression, sample_ids
 from studyweave.loading.files import Files, read_file, table_of
 from studyweave.loading.genes.aliases import is_gene_table
 from studyweave.loading.geo import is_accession
 from studyweave.loading.matching import loose, match_rows
+from studyweave.loading.raw.cdf import is_cdf, read_cdf
+from studyweave.loading.raw.cel import by_chip_type, cel_files_in
 from studyweave.loading.samples.joining import PATIENT_HEADING
 from studyweave.loading.values.orientation import is_clinical, orient
 from studyweave.plugin.reader import Reading, Role
@@ -38,6 +40,7 @@ class DataFile:
     readings: dict[Role, Reading] = Factory(dict)
     refusal: str = ""  # why it is not a matrix
     others: list[str] = Factory(list)  # the files of the study's other samples
+    chip: str | None = None  # for CEL files: their CDF, or empty text if none was given
 
     @property
     def tables(self) -> dict[Role, pd.DataFrame]:
@@ -83,13 +86,37 @@ class Pairing:
     probes: DataFile | None
 
 
+def _relative(path: Path, folder: Path) -> str:
+    return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
+
+
+def raw_studies(names: Sequence[str], folder: Path) -> tuple[list[DataFile], list[str]]:
+    """The CEL files of each chip in each folder or tar as a matrix without values, and the files that remain."""
+    paths = {name: Path(name) for name in names if Path(name).is_file()}
+    found = {name: cels for name, path in paths.items() if (cels := cel_files_in(path))}
+    cdfs = {name: read_cdf(path) for name, path in paths.items() if found and is_cdf(path)}
+    studies = []
+    for chip, cels in by_chip_type([cel for own in found.values() for cel in own]).items():
+        cdf = next((cdf for cdf in cdfs.values() if cdf.describes(chip)), None)
+        probe_sets = pd.Index(cdf.design.probe_sets if cdf else [str(chip)], dtype=object)
+        for place in dict.fromkeys(cel.file if cel.member else cel.file.parent for cel in cels):
+            own = [cel for cel in cels if place in (cel.file, None if cel.member else cel.file.parent)]
+            ids = pd.Index(sample_ids([cel.path for cel in own]), dtype=object)
+            blank = pd.DataFrame(
+                np.broadcast_to(np.nan, (len(probe_sets), len(ids))), probe_sets, ids, copy=False
+            )
+            first, *others = dict.fromkeys(_relative(cel.file, folder) for cel in own)
+            written = _relative(cdf.path, folder) if cdf else ""
+            studies.append(DataFile(own[0].file, first, {"expression": Reading(blank)}, "", others, written))
+    return studies, [name for name in names if name not in found and name not in cdfs]
+
+
 def examine(name: str, folder: Path) -> DataFile:
     path = Files(Path()).locate(name)
     with open_bytes(path):
         pass  # a wrong path is an error, while a file of no known kind is only left out
     is_download = is_accession(name) and not Path(name).is_file()
-    relative = Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve()))
-    file = DataFile(path, name if is_download else relative.as_posix())
+    file = DataFile(path, name if is_download else _relative(path, folder))
     try:
         reading = (
             read_expression([name], Files(Path()), None, Findings())[0]
@@ -189,7 +216,12 @@ def pair(file: DataFile, tables: Sequence[DataFile]) -> Pairing:
         for sheet in sheets
         if not sheet.has_symbols and len(sheet.tables["samples"]) < _MOST_SHEET_ROWS
     ]
-    reading = orient(file.readings["expression"], file.path, sheets=telling)
+    reading = orient(
+        file.readings["expression"],
+        file.path,
+        samples_in=None if file.chip is None else "columns",
+        sheets=telling,
+    )
     values = table_of(reading, "expression")
 
     def best(shares: dict[DataFile, float], least: float) -> DataFile | None:

@@ -11,7 +11,15 @@ from attrs import frozen
 
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.findings import Findings
-from studyweave.loading.collection_file.pairing import DataFile, Pairing, as_studies, examine, is_matrix, pair
+from studyweave.loading.collection_file.pairing import (
+    DataFile,
+    Pairing,
+    as_studies,
+    examine,
+    is_matrix,
+    pair,
+    raw_studies,
+)
 from studyweave.loading.geo import is_accession
 from studyweave.loading.samples.joining import join_sheets
 from studyweave.loading.spec import default_name
@@ -40,14 +48,15 @@ class _Study:
 
 def draft_collection(files: Iterable[str | Path], folder: str | Path) -> Draft:
     """Commented TOML with paths relative to `folder`, and each study's candidate class columns."""
-    found = [examine(name, Path(folder)) for name in dict.fromkeys(map(str, files))]
+    raw, names = raw_studies(list(dict.fromkeys(map(str, files))), Path(folder))
+    found = [examine(name, Path(folder)) for name in names]
     matrices = [file for file in found if is_matrix(file, found)]
-    if not matrices:
+    if not matrices and not raw:
         reasons = " ".join(file.refusal for file in found)
         raise StudyweaveError(f"None of these files is an expression matrix. {reasons}".strip())
     gene_table = next((file for file in found if file not in matrices and file.is_gene_table), None)
     tables = [file for file in found if file not in matrices and file is not gene_table]
-    pairings = [pair(file, tables) for file in as_studies(matrices)]
+    pairings = [pair(file, tables) for file in (*as_studies(matrices), *raw)]
     studies: list[_Study] = []
     for pairing in pairings:
         studies.append(_describe(pairing, {study.name for study in studies}))
@@ -67,6 +76,10 @@ def _describe(pairing: Pairing, taken: set[str]) -> _Study:
     }
     size = f"{values.shape[0]:,} features by {values.shape[1]:,} samples"
     hints = [f"{size}, with ids such as {name_some(values.index[:3])}"]
+    if file.chip:
+        keys["chip"] = file.chip
+    elif file.chip is not None:
+        hints = [f'Add chip = "...", the CDF of {values.index[0]}, and `probes`, its table of genes.']
     if sheets := [sheet.written for sheet in pairing.sheets]:
         keys["samples"] = sheets if len(sheets) > 1 else sheets[0]
     if reading.scale == "ct":

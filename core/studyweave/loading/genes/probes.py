@@ -13,6 +13,7 @@ from studyweave.loading.genes.hgnc import approved_symbols, is_other_species
 from studyweave.loading.genes.names import GeneRules, Naming, name_genes
 from studyweave.loading.genes.probe_table import Annotator, ProbeTable, gene_column, with_its_first_row
 from studyweave.loading.genes.spelling import bare_id, respell
+from studyweave.loading.raw.summary import ArrayReading
 from studyweave.plugin.reader import Reading
 from studyweave.tables.names import GENE_ID_HEADINGS, TRANSCRIPT_HEADINGS, find_column, plain
 
@@ -37,6 +38,8 @@ def find_genes(
     """
     assert reading.values is not None
     index, known_genes = reading.values.index, rules.model.genes
+    if probes is None and isinstance(reading, ArrayReading) and reading.summary and reading.summary.genes:
+        return Naming(list(reading.summary.rows), respell(list(reading.summary.genes), known_genes))
     rows, ids = list(range(len(index))), index.tolist()
     on_new_chip = to_new_chip(ids, rules.probe_matches) if rules.probe_matches else None
     if on_new_chip:

@@ -16,6 +16,7 @@ from studyweave.loading.genes.names import Naming
 from studyweave.loading.genes.spelling import shared_spellings
 from studyweave.loading.merging.build import Study, build_collection
 from studyweave.loading.merging.studies import LoadedStudies
+from studyweave.loading.raw.frozen import FrozenSummary, one_for_each_chip
 from studyweave.loading.samples.class_names import find_control, find_strays
 from studyweave.loading.samples.patients import find_patients
 
@@ -36,6 +37,8 @@ class Part:
     study: Study | None = None  # None if no sample is left
     naming: Naming = Factory(lambda: Naming([], []))
     other_labels: tuple[str, ...] = ()
+    arrays: pd.DataFrame | None = None  # its rows of that table, if it came from CEL files
+    summary: FrozenSummary | None = None
 
 
 def measured_genes(values: pd.DataFrame, study: str, findings: Findings) -> pd.DataFrame:
@@ -83,7 +86,12 @@ def merge_parts(
         "dropped": result_table("dropped_features", dropped),
         "renamed": result_table("renamed_genes", renamed),
     }
-    return LoadedStudies(collection, as_read, findings, conventions=conventions, **tables, **more)
+    if arrays := [part.arrays for part in parts if part.arrays is not None]:
+        tables["arrays"] = pd.concat(arrays, ignore_index=True)
+    summaries = one_for_each_chip(part.summary for part in used if part.summary)
+    return LoadedStudies(
+        collection, as_read, findings, conventions=conventions, summaries=summaries, **tables, **more
+    )
 
 
 def with_shared_spellings(parts: Sequence[Part], known_genes: Iterable[str] = ()) -> list[Part]:

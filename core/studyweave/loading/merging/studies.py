@@ -13,6 +13,7 @@ from studyweave.data.result_tables import core_tables, result_table
 from studyweave.findings import Findings
 from studyweave.loading.genes.names import GeneRules, name_genes
 from studyweave.loading.genes.spelling import bare_id, respell
+from studyweave.plugin.contracts import State
 
 SETTINGS = ("conventions", "covariates", "time_unit", "same_samples", "reflects_outcomes", "title")
 
@@ -31,6 +32,10 @@ class LoadedStudies:
     title: str = ""
     dropped: pd.DataFrame = Factory(pd.DataFrame)  # the table `dropped_features`
     renamed: pd.DataFrame = Factory(lambda: result_table("renamed_genes"))
+    arrays: pd.DataFrame = Factory(pd.DataFrame)  # that table
+    summaries: dict[str, State] = Factory(
+        dict
+    )  # saved in a model, so that new CEL files are summarized alike
 
     @property
     def notes(self) -> list[str]:

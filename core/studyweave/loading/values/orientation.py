@@ -8,6 +8,7 @@ from attrs import evolve
 
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.loading.matching import loose
+from studyweave.loading.raw.summary import ArrayReading
 from studyweave.plugin.reader import Reading
 from studyweave.tables.delimited import as_text
 from studyweave.tables.names import plain, words
@@ -47,6 +48,8 @@ def orient(
     sample_columns: Sequence[str] = (),
 ) -> Reading:
     """The reading with genes in rows. `sample_columns` are names that the user gave to sample columns."""
+    if isinstance(reading, ArrayReading):
+        return reading
     values, notes = reading.values, reading.notes
     assert values is not None
     # A sheet's column TP53, of mutations, says nothing about the gene's row.

@@ -14,6 +14,7 @@ from studyweave.data.scale import InputScale
 from studyweave.data.scale_inference import looks_like_ct, looks_of
 from studyweave.errors import StudyweaveError, name_some, suggest
 from studyweave.findings import Findings
+from studyweave.loading.raw.summary import ArrayReading
 from studyweave.plugin.reader import Reading
 from studyweave.tables.numbers import NO_CT
 
@@ -50,7 +51,7 @@ def known_scale(
     """The scale that the user or the format states. Values that may run backwards need the user's word."""
     assert reading.values is not None
     values = reading.values.to_numpy()
-    if stated is not None:
+    if stated is not None and not isinstance(reading, ArrayReading):
         if stated == "log2" and reading.scale == "ct":
             findings.caution(
                 f"{source} speaks of Ct values, which run backwards, but is read as log2, as stated."

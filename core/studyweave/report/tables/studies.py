@@ -59,6 +59,19 @@ def suspects(results: Results) -> Table:
     return make_table("Suspect samples", columns, "None is left out (suspects.tsv).", text=columns, fold=fold)
 
 
+def arrays(results: Results) -> Table:
+    rows = views.table_of(results, "arrays").sort_values("outlier_share", ascending=False, kind="stable")
+    texts = named(rows, study="Study", sample="Array", chip="Chip")
+    columns = texts | {
+        "Outlier probe sets": formatted(rows["outlier_share"], "{:.1%}".format),
+        "Used": rows["used"],
+    }
+    note = "The worst come first. Jiang et al. dropped arrays with 5% or more (arrays.tsv)."
+    return make_table(
+        "Raw arrays", columns, note, text=texts, fold=None if results.command == "inspect" else True
+    )
+
+
 def inputs(results: Results) -> Table:
     if not (files := results.about["inputs"]):
         raise NothingToDrawError

@@ -10,6 +10,7 @@ from studyweave.diagnostics.novelty import Judged, judge_samples
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.findings import Findings
 from studyweave.loading.new_samples import NewValues, load_new_samples
+from studyweave.loading.raw.summary import MANY_OUTLIERS
 from studyweave.pipeline.model import Model
 from studyweave.pipeline.model_file import load_model
 from studyweave.results.files import check_file_writable, write_file
@@ -24,6 +25,7 @@ def predict(
     probes: str | Path | None = None,
     gene: str | None = None,
     scale: InputScale | None = None,
+    chip: str | Path | None = None,
 ) -> pd.DataFrame:
     """Apply a saved model to new samples.
 
@@ -41,6 +43,8 @@ def predict(
         That table's gene column.
     scale : {"linear", "log2", "ln", "log10", "counts", "ct"}, optional
         The scale of the values. It is inferred if not given, but never as Ct.
+    chip : path, optional
+        The CDF of CEL files, unless the model was trained on CEL files of their chip.
 
     Returns
     -------
@@ -58,10 +62,18 @@ def predict(
     if out is not None:
         check_file_writable(Path(out), "predict")
     model = model if isinstance(model, Model) else load_model(model)
-    new = load_new_samples(file, probes, gene, scale, model.conventions, model.genes)
+    new = load_new_samples(file, probes, gene, scale, model.conventions, model.genes, model.extras, chip)
     calls, _ = call_study(model, new.values, new.scales, new.source, new.scale_is_inferred, new.findings)
     if len(uncalled := new.values.index[calls[model.outcome.call_columns[-1]].isna()]):
         new.findings.caution(f"There is no call for {name_some(uncalled)}: see the column `warning`.")
+    if (is_poor := new.outlier_shares >= MANY_OUTLIERS).any():
+        new.findings.caution(
+            f"Distrust the arrays of {name_some(new.values.index[is_poor])}: see the column `warning`."
+        )
+        poor = zip(new.outlier_shares[is_poor], calls["warning"][is_poor], strict=True)
+        calls.loc[is_poor, "warning"] = [
+            f"{share:.0%} of the probe sets are outliers; {rest}".removesuffix("; ") for share, rest in poor
+        ]
     calls.insert(0, "sample", new.values.index)
     tally = calls[model.outcome.call_columns[-1]].value_counts(sort=False).rename(model.outcome.name_call)
     calls.attrs = {"notes": new.findings.texts, "tally": tally.to_dict()}

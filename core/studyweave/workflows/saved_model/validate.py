@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
-from studyweave.data.collection import Collection, gene_names, matrix, study_rows
+from studyweave.data.collection import Collection, gene_names, matrix, sample_sheet, study_rows
 from studyweave.data.result_tables import result_table
 from studyweave.diagnostics.checks import stratum_counts
 from studyweave.diagnostics.training_summary import seen_in_training
@@ -18,6 +18,7 @@ from studyweave.evaluation.fold_runs import with_first_column
 from studyweave.evaluation.stability import effects_by_study
 from studyweave.findings import VERDICT, Findings
 from studyweave.loading.genes.gene_sets import read_signatures
+from studyweave.loading.raw.summary import TRAINED_THE_MODEL
 from studyweave.outcomes import Outcome
 from studyweave.pipeline.folds import Fold
 from studyweave.pipeline.model import Model
@@ -92,11 +93,15 @@ def validate(
     collection, findings = with_model_classes(prepared.collection, model), prepared.findings
     prepared = evolve(prepared, collection=collection)
     questions = Questions.of(prepared, curves_by, at_sensitivity, published)
+    # An array that trained the model has other values alone than it had within its study.
+    is_trained_array = (
+        sample_sheet(collection).reindex(columns=[TRAINED_THE_MODEL]).eq("yes").to_numpy()[:, 0]
+    )
     parts = []
     for rows, calls, new in call_studies(model, prepared):
         fold = Fold(np.arange(0), np.arange(rows.start, rows.stop), "model")
         tested = with_truth(calls, collection, fold, len(model.panel))
-        parts.append(tested.assign(optimistic=seen_in_training(model, new)))
+        parts.append(tested.assign(optimistic=seen_in_training(model, new) | is_trained_array[rows]))
     unseen = _unseen(pd.concat(parts, ignore_index=True), findings.on(VERDICT))
     called, no_calls = _split_by_call(unseen, model.outcome, findings.on("samples"))
     found = with_first_column({"predictions": called}, "evaluator", _External.name)

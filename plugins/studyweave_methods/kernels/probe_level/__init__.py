@@ -1,0 +1,1 @@
+"""Background, normalization and models for the probes of Affymetrix arrays."""

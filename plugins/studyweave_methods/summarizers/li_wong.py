@@ -1,0 +1,49 @@
+"""The model of dChip."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from attrs import frozen
+
+from studyweave import api
+
+
+@frozen
+class LiWong(api.Summarizer):
+    """Normalize by invariant sets and fit Li and Wong's (2001) model, as dChip did for Jiang et al.
+
+    Each array is brought to the one of median brightness, through the probes that keep their rank. A perfect match
+    is then the array's expression times the probe's affinity, fitted without outlying arrays, probes and single
+    values, as `fit.li.wong` in Bioconductor's affy does. The values are linear, and keep their background.
+    """
+
+    name = "li-wong"
+    scale = "linear"
+    in_words = "Li and Wong's model of the perfect matches, after invariant-set normalization"
+
+    def fit(self, arrays: Mapping[str, api.Array], sizes: api.Array, jobs: int) -> api.Summary:
+        from studyweave_methods.kernels.probe_level import invariant_set, li_wong
+
+        if len(arrays) < li_wong.FEWEST:
+            raise api.StudyweaveError(
+                f"li-wong needs at least {li_wong.FEWEST} arrays to tell outliers, and there are "
+                f"{len(arrays)}. Use rma."
+            )
+        probes, baseline = invariant_set.normalize_study(arrays, int(sizes.sum()), jobs)
+        fitted = li_wong.fit_probe_sets(probes, sizes, jobs)
+        state = api.make_state(
+            baseline=("probe", baseline),
+            affinities=("probe", fitted.affinities),
+            single_limits=("probe_set", fitted.single_limits),
+            array_limits=("probe_set", fitted.array_limits),
+        )
+        return api.Summary(fitted.values, fitted.is_outlier.mean(axis=1), state)
+
+    def apply(self, state: api.State, array: api.Array, sizes: api.Array) -> tuple[api.Array, float]:
+        from studyweave_methods.kernels.probe_level import invariant_set, li_wong
+
+        probes = invariant_set.Baseline(state["baseline"].values).normalize(array)
+        values, spreads = li_wong.apply_affinities(
+            probes, sizes, state["affinities"].values, state["single_limits"].values
+        )
+        return values, float(np.mean(spreads > state["array_limits"].values))
