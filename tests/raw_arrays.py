@@ -150,7 +150,8 @@ def _text_cdf(chip, units):
             "CellHeader=" + headings.replace(" ", "\t"),
         ]
         lines += [
-            f"Cell{at}={x}\t{y}\tN\tcontrol\t{name}\t{atom}\t13\tA\t{base}\tA\t{atom}\t{y * chip.columns + x}\t-1\t-1\t99\t"
+            f"Cell{at}={x}\t{y}\tN\tcontrol\t{name}\t{atom}\t13\tA\t{base}\tA\t{atom}"
+            f"\t{y * chip.columns + x}\t-1\t-1\t99\t"
             for at, (atom, x, y, base) in enumerate(cells, 1)
         ]
     return "\r\n".join([*lines, ""]).encode()

@@ -16,7 +16,8 @@ ARRAYS = 200
 OURS = """
 import sys, studyweave
 from studyweave import api
-api.matrix(studyweave.load_collection(sys.argv[1] + "/studies.toml", need_outcome=False).collection).tofile(sys.argv[1] + "/ours")
+loaded = studyweave.load_collection(sys.argv[1] + "/studies.toml", need_outcome=False)
+api.matrix(loaded.collection).tofile(sys.argv[1] + "/ours")
 """
 PREPARE = (
     'setwd(commandArgs(TRUE)); saveRDS(makecdfenv::make.cdf.env("Toy-1.cdf", verbose = FALSE), "cdf.rds")'
@@ -35,8 +36,7 @@ def seconds_and_gigabytes(*command):
 
 
 def timed(chip_name, sizes, form, suffix):
-    chip = make_chip(sizes, int(np.sqrt(2 * sum(sizes))) + 2)
-    chip.rows = chip.columns  # affy misreads the layout of a chip that is not square
+    chip = make_chip(sizes)
     with tempfile.TemporaryDirectory() as folder:
         write_cdf(Path(folder, "Toy-1.cdf"), chip)
         for number in range(ARRAYS):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 from attrs import frozen
 
 from studyweave import api
@@ -43,7 +42,6 @@ class LiWong(api.Summarizer):
         from studyweave_methods.kernels.probe_level import invariant_set, li_wong
 
         probes = invariant_set.Baseline(state["baseline"].values).normalize(array)
-        values, spreads = li_wong.apply_affinities(
-            probes, sizes, state["affinities"].values, state["single_limits"].values
-        )
-        return values, float(np.mean(spreads > state["array_limits"].values))
+        learnt = (state[name].values for name in ("affinities", "single_limits", "array_limits"))
+        values, is_outlier = li_wong.apply_affinities(probes, sizes, *learnt)
+        return values, float(is_outlier.mean())

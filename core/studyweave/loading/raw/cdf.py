@@ -2,6 +2,7 @@
 
 import re
 import struct
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -96,10 +97,12 @@ def _value_of(key: bytes, section: bytes) -> bytes:
 
 
 def _text(content: bytes) -> tuple[ChipType, list[bytes], list[int], Array]:
-    top, *sections = content.split(b"\n[Unit")
+    starts = [0, *(found.start() for found in re.finditer(rb"\n\[Unit", content)), len(content)]
+    sections = (content[start:end] for start, end in pairwise(starts))
+    top = next(sections)
     size = (int(_value_of(key, top)) for key in (b"Cols", b"Rows"))
     chip = ChipType(_value_of(b"Name", top).decode("latin-1"), *size)
-    names, counts, rows = [], [], list[bytes]()
+    names, counts, rows = [], [], bytearray()
     n_units, n_blocks_due, is_expression = 0, 0, False
     for section in sections:
         about, is_block, table = section.partition(b"CellHeader=")
@@ -111,15 +114,15 @@ def _text(content: bytes) -> tuple[ChipType, list[bytes], list[int], Array]:
         if is_expression:
             names.append(_value_of(b"Name", about))
             counts.append(int(_value_of(b"NumCells", about)))
-            rows.append(table[table.index(b"\n") :] if rows else table)
+            # A row starts as Cell1=X does.
+            rows += (table[table.index(b"\n") :] if rows else b"CELL=" + table).replace(b"=", b"\t")
     n_stated = int(_value_of(b"NumberOfUnits", top))
     if n_blocks_due or n_units < n_stated:
         raise EOFError(f"it ends at unit {n_units:,} of {n_stated:,}")
     cells = np.zeros(sum(counts), _XDA_CELL)
     if rows:
-        # Each row starts as Cell1=X does.
         kinds = {"X": "uint16", "Y": "uint16", "ATOM": "int32", "PBASE": "binary", "TBASE": "binary"}
-        columns = cell_columns(b"".join([b"CELL\t", *rows]).replace(b"=", b"\t"), kinds)
+        columns = cell_columns(rows, kinds)
         if len(columns[0]) != len(cells):
             raise EOFError(f"it has {len(columns[0]):,} of its {len(cells):,} cells")
         cells["x"], cells["y"], cells["atom"], cells["probe"], cells["target"] = columns

@@ -27,6 +27,10 @@ class Baseline:
 
     def normalize(self, array: Array) -> Array:
         kept = self.invariant_set(array)
+        if min(len(np.unique(one[kept])) for one in (array, self._probes)) < _FEWEST_INTENSITIES:
+            raise UnsuitableDataError(
+                "hardly any of its probes keep the rank that they have on the other arrays."
+            )
         baseline, own = smoothing_spline(self._probes[kept], array[kept].astype(float))
         order = np.argsort(own)
         return np.asarray(np.interp(array, own[order], baseline[order]))
@@ -79,10 +83,6 @@ def smoothing_spline(x: Array, y: Array) -> tuple[Array, Array]:
     It has the knots of R's `smooth.spline`, a few hundred, where SciPy's would take one for each point.
     """
     distinct, place, counts = np.unique(x, return_inverse=True, return_counts=True)
-    if len(distinct) < _FEWEST_INTENSITIES:
-        raise UnsuitableDataError(
-            "hardly any of its probes keep the rank that they have on the other arrays."
-        )
     means = np.bincount(place, y) / counts
     scatter = np.sum((y - means[place]) ** 2)
     unit = (distinct - distinct[0]) / (distinct[-1] - distinct[0])

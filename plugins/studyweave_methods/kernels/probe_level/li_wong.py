@@ -37,23 +37,23 @@ def fit_probe_sets(probes: Array, sizes: Array, jobs: int) -> Fit:
 
 
 def apply_affinities(
-    probes: Array, sizes: Array, affinities: Array, single_limits: Array
+    probes: Array, sizes: Array, affinities: Array, single_limits: Array, array_limits: Array
 ) -> tuple[Array, Array]:
-    """One more array's value in each probe set, and the spread of its residuals there."""
+    """One more array's value in each probe set, and whether it is an outlier there."""
     starts, is_used = sizes.cumsum() - sizes, affinities > 0
 
     def totals(of_probes: Array) -> Array:
         return np.add.reduceat(of_probes, starts, dtype=float)
 
-    def fit(weights: Array) -> tuple[Array, Array]:
-        values = totals(weights * probes) / totals(weights * affinities)
-        return values, is_used * (probes - np.repeat(values, sizes) * affinities)
+    def fit(weights: Array) -> Array:
+        return totals(weights * probes) / totals(weights * affinities)
 
-    with np.errstate(invalid="ignore", divide="ignore"):  # a probe set may have no affinities, or one probe
-        is_single = fit(affinities)[1] > np.repeat(single_limits, sizes)
-        is_single &= np.repeat(totals(is_single) <= _MOST_SHARE_OF_SINGLES * totals(is_used), sizes)
-        values, residuals = fit(affinities * ~is_single)
-        return values, np.sqrt(totals((residuals * ~is_single) ** 2) / (totals(is_used) - 1))
+    with np.errstate(invalid="ignore", divide="ignore"):  # a probe set may have one probe
+        residuals = is_used * (probes - np.repeat(fit(affinities), sizes) * affinities)
+        is_outlier = np.sqrt(totals(residuals**2) / (totals(is_used) - 1)) > array_limits
+        is_single = residuals > np.repeat(single_limits, sizes)
+        has_few = totals(is_single) <= _MOST_SHARE_OF_SINGLES * totals(is_used)
+        return fit(affinities * ~(is_single & np.repeat(has_few & ~is_outlier, sizes))), is_outlier
 
 
 @kernel
