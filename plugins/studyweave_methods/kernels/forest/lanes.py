@@ -22,7 +22,7 @@ _intrinsic = cast(Callable[[Callable[..., Any]], Any], extending.intrinsic)
 
 
 def lane_rows(count: int, dtype: type) -> Array:
-    """Zeroed rows end to end, for `load` and `store`, placed so that none straddles two cache lines."""
+    """Zeroed rows of lanes end to end, placed so that none straddles two cache lines."""
     size = count * LANES * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
@@ -44,63 +44,78 @@ class _LanesModel(extending.models.PrimitiveModel):  # type: ignore[misc]
 extending.register_model(Lanes)(_LanesModel)
 
 
-def _row_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.gep(
-        builder.bitcast(data, context.get_value_type(Lanes(array_type.dtype)).as_pointer()), [index]
-    )
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, start: Any, count: int = LANES) -> Any:
+    first = builder.gep(context.make_array(array_type)(context, builder, array).data, [start])
+    return builder.bitcast(first, context.get_value_type(Lanes(array_type.dtype, count)).as_pointer())
 
 
 def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(cgutils.int32_t, len(picks))(picks))
 
 
+def _loader(count: int, result_count: int = LANES) -> Any:
+    @_intrinsic
+    def load(typing: Any, array: Any, start: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            loaded = builder.load(
+                _pointer(context, builder, array, arguments[0], arguments[1], count), align=1
+            )
+            return _shuffle(builder, loaded, loaded, [lane % count for lane in range(result_count)])
+
+        return Lanes(array.dtype, result_count)(array, types.intp), emit
+
+    return load
+
+
+# Each takes an array and a place in it. The narrow ones repeat their numbers to fill the lanes.
+load, load_8, load_4 = _loader(LANES), _loader(8), _loader(4)
+load_64 = _loader(64, 64)
+
+
 @_intrinsic
-def load(typing: Any, rows: Any, index: Any) -> Any:
-    """A row of an array from `lane_rows`."""
+def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        memory, place, value = arguments
+        builder.store(value, _pointer(context, builder, array, memory, place, lanes.count), align=1)
+
+    return types.none(array, types.intp, Lanes(array.dtype, lanes.count)), emit
+
+
+@_intrinsic
+def transpose(typing: Any, source: Any, starts: Any, first_lane: Any, column: Any, rows: Any) -> Any:
+    """For 8 lanes and 16 columns from these on, `rows[LANES * column + lane] = source[starts[lane] + column]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source_array, starts_array, lane, shift, rows_array = arguments
+        firsts = builder.load(_pointer(context, builder, starts, starts_array, lane, 8), align=1)
+        places = (builder.add(builder.extract_element(firsts, cgutils.int32_t(at)), shift) for at in range(8))
+        block = [builder.load(_pointer(context, builder, source, source_array, at), align=1) for at in places]
+        # Interleaving within each half is cheap everywhere. Three rounds leave a column in each half.
+        low = [half + i + other for half in (0, 8) for i in range(4) for other in (0, LANES)]
+        for _ in range(3):
+            pairs = [(block[i], block[i + 4]) for i in range(4)]
+            block = [_shuffle(builder, *pair, [i + up for i in low]) for pair in pairs for up in (0, 4)]
+        corner = builder.add(builder.mul(shift, shift.type(LANES)), lane)
+        for row in range(LANES):
+            half = _shuffle(builder, block[row % 8], block[row % 8], [row // 8 * 8 + i for i in range(8)])
+            start = builder.add(corner, shift.type(row * LANES))
+            builder.store(half, _pointer(context, builder, rows, rows_array, start, 8), align=1)
+
+    return types.none(source, starts, types.intp, types.intp, rows), emit
+
+
+@_intrinsic
+def largest(typing: Any, lanes: Any) -> Any:
+    """The largest of the lanes, none of which is NaN."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_row_pointer(context, builder, rows, *arguments), align=1)
+        (best,) = arguments
+        for count in (8, 4, 2, 1):
+            low, high = (_shuffle(builder, best, best, [*range(at, at + count)]) for at in (0, count))
+            best = builder.select(_emit_less(builder, lanes.dtype, low, high), high, low)
+        return builder.extract_element(best, cgutils.int32_t(0))
 
-    return Lanes(rows.dtype)(rows, types.intp), emit
-
-
-@_intrinsic
-def store(typing: Any, rows: Any, index: Any, lanes: Any) -> Any:
-    """Set a row, or several from a `join`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = _row_pointer(context, builder, rows, *arguments[:2])
-        builder.store(arguments[2], builder.bitcast(pointer, arguments[2].type.as_pointer()), align=1)
-
-    return types.none(rows, types.intp, Lanes(rows.dtype, lanes.count)), emit
-
-
-@_intrinsic
-def transpose(typing: Any, source: Any, starts: Any, offset: Any, rows: Any) -> Any:
-    """Turn the square of `source`'s rows `starts[lane] + offset` into the 16 `rows` from `16 * offset`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        source_array, starts_array, shift, rows_array = arguments
-        firsts = builder.load(_row_pointer(context, builder, starts, starts_array, shift.type(0)), align=1)
-        square = []
-        for lane in range(LANES):
-            index = builder.add(builder.extract_element(firsts, cgutils.int32_t(lane)), shift)
-            square.append(builder.load(_row_pointer(context, builder, source, source_array, index), align=1))
-        # Interleave within halves three times, then swap quarters: these shuffles are cheap everywhere.
-        low = [half + i + other for half in (0, 8) for i in range(4) for other in (0, LANES)]
-        halves = [*range(8), *range(LANES, LANES + 8)]
-        for _ in range(3):
-            pairs = [(square[i], square[i + 4]) for i in (0, 1, 2, 3, 8, 9, 10, 11)]
-            square = [_shuffle(builder, *pair, [i + up for i in low]) for pair in pairs for up in (0, 4)]
-        for row in range(LANES):
-            turned = _shuffle(
-                builder, square[row % 8], square[row % 8 + 8], [i + row // 8 * 8 for i in halves]
-            )
-            index = builder.add(builder.mul(shift, shift.type(LANES)), shift.type(row))
-            builder.store(turned, _row_pointer(context, builder, rows, rows_array, index), align=1)
-
-    return types.none(source, starts, types.intp, rows), emit
+    return lanes.dtype(lanes), emit
 
 
 @_intrinsic

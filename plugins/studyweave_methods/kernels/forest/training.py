@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 
 from studyweave.api import Array, UnsuitableDataError
 from studyweave_methods.kernels.forest.lanes import LANES, lane_rows
-from studyweave_methods.kernels.forest.tree_arrays import MOST_SAMPLES, Ranked, allocate
+from studyweave_methods.kernels.forest.tree_arrays import FIRST_RUN, MOST_SAMPLES, Ranked, allocate
 from studyweave_methods.kernels.forest.trees import grow_trees
 from studyweave_methods.kernels.forest.votes import Forest
 from studyweave_methods.kernels.jit import bare_kernel, kernel
@@ -47,14 +47,14 @@ class ForestData:
         counts = ranks.max(axis=1).astype(np.intp) + 1
         edges = np.searchsorted(labels[order], np.arange(n_classes + 1)).astype(np.uint32)
         labels = labels[order].astype(np.intp)
-        runs, run_ends = _aligned_like(ranks), np.zeros_like(ranks)
+        runs, run_ends = _runs_like(ranks), np.zeros_like(ranks)
         in_threads(partial(_find_runs, ranks, labels, runs, run_ends), len(ranks), jobs)
         ranked = Ranked(ranks, runs, _used_columns(run_ends, runs), levels, np.cumsum(counts) - counts, edges)
         return cls(ranked, labels, np.argsort(order))
 
     def on_genes(self, genes: Array) -> ForestData:
         whole, ranks = self.ranked, self.ranked.ranks[genes]
-        runs = whole.runs.take(genes, axis=0, out=_aligned_like(ranks))
+        runs = whole.runs.take(genes, axis=0, out=_runs_like(ranks))
         run_ends, first_level = _used_columns(whole.run_ends[genes], runs), whole.first_level[genes]
         return evolve(
             self, ranked=Ranked(ranks, runs, run_ends, whole.levels, first_level, whole.class_edges)
@@ -129,12 +129,12 @@ def _rank(values: Array, order: Array, jobs: int) -> tuple[Array, Array]:
     return ranks, np.concatenate([levels for run in runs for levels in run], dtype=float)
 
 
-def _aligned_like(table: Array) -> Array:
-    return lane_rows(table.size // LANES, table.dtype.type).reshape(table.shape)
+def _runs_like(ranks: Array) -> Array:
+    return lane_rows(ranks.size // LANES, np.int16).reshape(ranks.shape)
 
 
 def _used_columns(run_ends: Array, runs: Array) -> Array:
-    return run_ends[:, : int(runs.max()) + 1].copy()
+    return run_ends[:, : int(runs.max()) - FIRST_RUN + 1].copy()
 
 
 @kernel
@@ -154,7 +154,8 @@ def _find_runs(ranks: Array, labels: Array, runs: Array, run_ends: Array, start:
                 run += (label != previous) | (label == mixed)
                 run_at[rank], run_ends[gene, run], previous = run, rank, label
         for sample in range(len(labels)):
-            runs[gene, sample] = run_at[ranks[gene, sample]]
+            runs[gene, sample] = FIRST_RUN + run_at[ranks[gene, sample]]
+        runs[gene, len(labels) :] = FIRST_RUN
 
 
 @bare_kernel

@@ -11,6 +11,8 @@ from studyweave.api import Array
 from studyweave_methods.kernels.forest.lanes import LANES, lane_rows
 
 MOST_SAMPLES = 2**16 - 1  # ranks and counts are uint16
+FIRST_RUN = -(2**15)  # runs count from here as int16, since AVX2 compares only signed numbers
+PRECEDENCE_STEP = 2**24  # above every place in `Search.left`
 
 
 class Ranked(NamedTuple):
@@ -35,9 +37,11 @@ class Tree(NamedTuple):
     child: Array  # the left child, which the right one follows; 0 in a leaf
     vote: Array
     cut: Array  # ranks up to this one go left
-    next_rank: Array  # the lowest rank that a drawn sample took to the right
+    span: Array  # from there to the lowest rank that a drawn sample took to the right
     low: Array  # the ranks of the node's gene that its ancestors let through
     high: Array
+    depth: Array
+    lineage: Array  # a bit for each ancestor's gene, modulo 64
     threshold: Array  # the cut as a value
     start: Array  # nodes by classes: the node's samples of a class are `bag[start:stop]`
     stop: Array
@@ -51,24 +55,25 @@ class Search(NamedTuple):
     random: Array
     noise: Array  # random 32-bit numbers, made in bulk
     draws: Array  # how often the bootstrap drew each sample
-    bag: Array  # the samples drawn, each once
+    bag: Array  # the samples drawn, each once, in either of two halves
     searches: Array  # how many nodes have been searched
     last_search: Array  # for each gene, the last search in which it was a candidate
     present: Array  # the node's classes, the one with most samples last
-    pivots: Array  # its samples of the other classes
     best_left: Array  # each class's draws on the left of the best cut so far
     candidates: Array  # from here on, a lane for each candidate gene
-    run_rows: Array  # where the gene starts in `runs`, counted in rows of lanes
+    run_starts: Array  # where the gene starts in `runs`
     sample_runs: Array  # a row for each sample
-    left: Array  # for each present class, a row for each possible cut: its draws on the left
-    best_score: Array
-    best_row: Array
+    counts: Array  # a row for each run: one class's draws in it
+    limits: Array  # for each cut and candidate, the first run on the right
+    left: Array  # for each present class, cut and candidate: the draws on the left
+    precedence: Array  # for each width, a lane's number, plus more steps the earlier its candidate was drawn
 
 
 class OutOfBag(NamedTuple):
     """Working memory for the samples that a tree did not draw."""
 
-    samples: Array
+    left_out: Array
+    samples: Array  # the same, node by node
     donor: Array  # whose value each one takes when a gene is permuted
     reached: Array  # the node that each one has come to
     start: Array  # each node's share of `samples`
@@ -76,7 +81,7 @@ class OutOfBag(NamedTuple):
     stray_sample: Array  # from here on, a row for each path that a permutation changed
     stray_gene: Array
     stray_node: Array
-    moving: Array  # the strays that have not reached a leaf
+    waiting: Array  # what needs another turn: strays short of a leaf, or cuts not yet centred
 
 
 def allocate(n_genes: int, n: int, n_classes: int) -> tuple[Tree, Search, OutOfBag]:
@@ -88,7 +93,8 @@ def allocate(n_genes: int, n: int, n_classes: int) -> tuple[Tree, Search, OutOfB
     nodes = 2 * n
     tree = Tree._make(
         zeros(3, nodes)
-        + zeros(4, nodes, dtype=np.uint16)
+        + zeros(5, nodes, dtype=np.uint16)
+        + zeros(1, nodes, dtype=np.uint64)
         + zeros(1, nodes, dtype=float)
         + zeros(3, nodes, n_classes)
         + zeros(1, n)
@@ -98,17 +104,35 @@ def allocate(n_genes: int, n: int, n_classes: int) -> tuple[Tree, Search, OutOfB
         random=lane_rows(1, np.uint64),
         noise=np.zeros(n + n % 2, np.uint32),
         draws=np.zeros(n, np.uint16),
-        bag=np.zeros(n, np.uint32),
+        bag=np.zeros(2 * n + 2, np.uint32),
         searches=lane_rows(1, np.int64),
         last_search=np.zeros(n_genes, np.int64),
         present=lane_rows(n_classes // LANES + 1, np.uint32),
-        pivots=np.zeros(n, np.uint32),
         best_left=lane_rows(n_classes // LANES + 1, np.uint32),
         candidates=lane_rows(1, np.uint32),
-        run_rows=lane_rows(1, np.intp),
-        sample_runs=lane_rows(n + LANES, np.uint16),
-        left=lane_rows(2 * n * n_classes + 2, np.uint16),
-        best_score=lane_rows(1, np.float32),
-        best_row=lane_rows(1, np.int32),
+        run_starts=lane_rows(2, np.uintp),
+        sample_runs=lane_rows(n + LANES, np.int16),
+        counts=lane_rows(n + 4, np.uint16),
+        limits=lane_rows(2 * n + 4, np.int16),
+        left=lane_rows((2 * n + 4) * n_classes + 4, np.uint16),
+        precedence=np.array(
+            [
+                lane + (LANES - lane % width) * PRECEDENCE_STEP
+                for width in (16, 8, 4)
+                for lane in range(LANES)
+            ],
+            np.int32,
+        ),
     )
-    return tree, search, OutOfBag._make(zeros(3, n) + zeros(2, nodes) + zeros(4, 4 * n))
+    return (
+        tree,
+        search,
+        OutOfBag._make(
+            zeros(1, n)
+            + zeros(1, nodes + 2)
+            + zeros(2, n)
+            + zeros(2, nodes)
+            + zeros(3, 4 * n)
+            + zeros(1, 8 * n + 2)
+        ),
+    )

@@ -1,7 +1,8 @@
 """Breiman's trees, grown on ranks. These functions compile into one kernel, and allocate nothing.
 
-A node's candidate genes are searched sixteen at a time, one to a lane. Loops over samples avoid branches:
-they write every item and advance by a comparison, since the processor cannot guess which way a sample goes.
+A node's candidate genes are searched up to sixteen at a time, one to a lane. Fewer take a `width` of 8 or 4
+lanes, so that a row of lanes holds two or four cuts. Loops over samples avoid branches: they write every item
+and advance by a comparison, since the processor cannot guess which way a sample goes.
 """
 
 from typing import Any
@@ -12,7 +13,11 @@ from studyweave.api import Array
 from studyweave_methods.kernels.forest.lanes import (
     LANES,
     join,
+    largest,
     load,
+    load_4,
+    load_8,
+    load_64,
     short_range,
     spread,
     store,
@@ -20,11 +25,20 @@ from studyweave_methods.kernels.forest.lanes import (
     where,
     widen,
 )
-from studyweave_methods.kernels.forest.tree_arrays import MOST_SAMPLES, OutOfBag, Ranked, Search, Tree
+from studyweave_methods.kernels.forest.tree_arrays import (
+    FIRST_RUN,
+    MOST_SAMPLES,
+    PRECEDENCE_STEP,
+    OutOfBag,
+    Ranked,
+    Search,
+    Tree,
+)
 from studyweave_methods.kernels.forest.votes import Forest
 from studyweave_methods.kernels.jit import bare_kernel, inlined
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
+_TINY_NODE = 8  # samples, which one of the first few candidates mostly parts perfectly
 
 
 @inlined
@@ -79,44 +93,63 @@ def _bootstrap(data: Ranked, tree: Tree, work: Search, left_out: Array) -> int:
 
 
 @inlined
-def _gather(
-    data: Ranked, tree: Tree, work: Search, node: int, classes: int, lanes: int, members: int
-) -> None:
-    """Fill `sample_runs` for the node's samples, or for all if that is quicker."""
-    width = data.ranks.shape[1]
-    if members * lanes > width:
-        for offset in short_range(0, width // LANES):
-            transpose(data.runs, work.run_rows, offset, work.sample_runs)
-        return
-    for slot in short_range(0, classes):
-        label = work.present[slot]
-        for place in short_range(tree.start[node, label], tree.stop[node, label]):
-            sample = work.bag[place]
-            for lane in short_range(0, lanes):
-                work.sample_runs[sample * LANES + lane] = data.runs[work.candidates[lane], sample]
+def _draw_candidates(data: Ranked, work: Search, lanes: int, width: int) -> None:
+    """Genes that this search has not tried. Spare lanes repeat the first."""
+    lane, search = 0, work.searches[0]
+    while lane < lanes:
+        work.candidates[lane] = candidate = _below(_random_bits(work), len(data.runs))
+        work.run_starts[lane] = candidate * data.ranks.shape[1]
+        lane += work.last_search[candidate] != search
+        work.last_search[candidate] = search
+    store(work.run_starts, lanes, spread(work.run_starts[0], np.uintp))
 
 
 @inlined
-def _tally(tree: Tree, work: Search, node: int, classes: int, lanes: int, rows: int) -> None:
+def _gather(
+    data: Ranked, tree: Tree, work: Search, node: int, classes: int, width: int, members: int
+) -> None:
+    """Fill `sample_runs` for the node's samples, or for all if that is quicker."""
+    n, runs = data.ranks.shape[1], data.runs.flat
+    if members * min(width, 8) > n:
+        for lane in range(0, width, 8):
+            for sample in range(0, n, LANES):
+                transpose(data.runs, work.run_starts, lane, sample, work.sample_runs)
+        return
+    for lane in range(0, width, 4):
+        starts = work.run_starts[lane:]
+        first, second, third, fourth = starts[0], starts[1], starts[2], starts[3]
+        for slot in short_range(0, classes):
+            label = work.present[slot]
+            for place in short_range(tree.start[node, label], tree.stop[node, label]):
+                sample = work.bag[np.uintp(place)]
+                row = np.uint32(sample * LANES + lane)
+                work.sample_runs[row], work.sample_runs[row + 1] = runs[first + sample], runs[second + sample]
+                work.sample_runs[row + 2], work.sample_runs[row + 3] = (
+                    runs[third + sample],
+                    runs[fourth + sample],
+                )
+
+
+@inlined
+def _tally(tree: Tree, work: Search, node: int, classes: int, lanes: int, width: int, cuts: int) -> None:
     """Fill `left` for a cut after every run. Best for large nodes."""
-    left = work.left
-    for row in range(classes * rows):
-        store(left, row, spread(0, np.uint16))
+    counts, zeros = work.counts, spread(0, np.uint16)
     for slot in range(classes):
-        label, table = work.present[slot], left[slot * rows * LANES :]
+        label = work.present[slot]
         for place in range(tree.start[node, label], tree.stop[node, label]):
             sample = work.bag[place]
             draws = work.draws[sample]
-            # Whole fours unroll well. A spare lane holds some other gene's runs, and its score is not read.
-            for four in range((lanes + 3) >> 2):
+            for four in range((lanes + 3) >> 2):  # whole fours unroll well
                 for offset in range(4):
                     lane = np.uint32(4 * four + offset)
-                    table[work.sample_runs[sample * LANES + lane] * LANES + lane] += draws
-    for slot in range(classes):
-        total = spread(0, np.uint16)
-        for row in range(slot * rows, (slot + 1) * rows):
-            total = total + load(left, row)
-            store(left, row, total)
+                    run = work.sample_runs[sample * LANES + lane] - FIRST_RUN
+                    counts[np.uintp(run * LANES + lane)] += draws
+        # Each row overwrites the lanes that the one before had beyond the width.
+        total = zeros
+        for cut in range(cuts):
+            total = total + load(counts, cut * LANES)
+            store(counts, cut * LANES, zeros)
+            store(work.left, (slot * cuts + cut) * width, total)
 
 
 @inlined
@@ -125,106 +158,138 @@ def _fourfold(lanes: Any) -> Any:
 
 
 @inlined
-def _compare(tree: Tree, work: Search, node: int, classes: int) -> None:
-    """Fill `left` for the cuts just below and above each pivot: a sample outside the node's largest class.
+def _list_limits(tree: Tree, work: Search, node: int, classes: int, width: int) -> None:
+    """The cuts just below and above each pivot: a sample outside the node's largest class.
 
-    All other cuts lie inside the node's own runs. Best for small or lopsided nodes.
+    All other cuts lie inside the node's own runs.
     """
-    pivots, runs = 0, work.sample_runs
+    end = 0
     for slot in short_range(0, classes - 1):
         label = work.present[slot]
         for place in short_range(tree.start[node, label], tree.stop[node, label]):
-            work.pivots[pivots] = work.bag[place]
-            pivots += 1
-    # Two pivots share each pass. If their number is odd, the last pass spills rows that nothing reads.
-    one = spread(1, np.uint16)
-    for slot in short_range(0, classes):
-        label = work.present[slot]
-        for pivot in range(0, pivots, 2):
-            first, second = load(runs, work.pivots[pivot]), load(runs, work.pivots[pivot + 1])
-            limits, total = join(join(first, first + one), join(second, second + one)), _fourfold(one - one)
-            for place in short_range(tree.start[node, label], tree.stop[node, label]):
-                sample = work.bag[place]
-                draws = _fourfold(spread(work.draws[sample], np.uint16))
-                total = where(_fourfold(load(runs, sample)) < limits, total + draws, total)
-            store(work.left, 2 * (slot * pivots + pivot), total)
+            own = load(work.sample_runs, work.bag[np.uintp(place)] * LANES)
+            store(work.limits, end, own)
+            store(work.limits, end + width, own + spread(1, np.int16))
+            end += 2 * width
+    store(work.limits, end, spread(FIRST_RUN, np.int16))
 
 
 @inlined
-def _score_cuts(tree: Tree, work: Search, node: int, classes: int, rows: int, total: int) -> None:
-    """Find each lane's best row of `left`.
+def _compare(tree: Tree, work: Search, node: int, classes: int, width: int, size: int) -> None:
+    """Fill `left` for the `limits`, 64 at a time. Best for small or lopsided nodes."""
+    runs = work.sample_runs
+    for slot in short_range(0, classes):
+        label = work.present[slot]
+        start, stop = tree.start[node, label], tree.stop[node, label]
+        for first in range(0, size, 64):
+            limits, total = load_64(work.limits, first), _fourfold(spread(0, np.uint16))
+            for place in short_range(start, stop):
+                sample = work.bag[np.uintp(place)]
+                row, draws = sample * LANES, _fourfold(spread(work.draws[sample], np.uint16))
+                own = (
+                    load_4(runs, row) if width == 4 else load_8(runs, row) if width == 8 else load(runs, row)
+                )
+                total = where(_fourfold(own) < limits, total + draws, total)
+            store(work.left, slot * size + first, total)
+
+
+@inlined
+def _score_cuts(tree: Tree, work: Search, node: int, classes: int, size: int, total: int) -> tuple[Any, Any]:
+    """Each lane's best score, and where its row of `left` starts.
 
     Gini impurity falls in proportion to the sum over classes of excess^2 / (left size * right size), where
     excess = the class's draws on the left * total - its draws in the node * left size, an exact integer.
     A cut with an empty side scores NaN, which never wins.
     """
-    size, best, best_row = spread(total, np.int32), spread(-1, np.float32), spread(0, np.int32)
+    whole, best, best_row = spread(total, np.int32), spread(-1, np.float32), spread(0, np.int32)
     first_weight = spread(tree.weight[node, work.present[0]], np.int32)
-    for row in short_range(0, rows):
-        first = widen(load(work.left, row))
-        on_left = first + widen(load(work.left, rows + row))
+    row_lanes = spread(0, np.int32)
+    for row in range(0, size, LANES):
+        first = load(work.left, row)
+        draws = first + load(work.left, size + row)
         for slot in range(2, classes):
-            on_left = on_left + widen(load(work.left, slot * rows + row))
-        excess = widen(first * size - first_weight * on_left)
+            draws = draws + load(work.left, slot * size + row)
+        on_left = widen(draws)
+        excess = widen(widen(first) * whole - first_weight * on_left)
         squares = excess * excess
-        # The excesses of two classes differ only in sign.
-        for slot in range(1, classes if classes > 2 else 0):
-            weight = spread(tree.weight[node, work.present[slot]], np.int32)
-            excess = widen(widen(load(work.left, slot * rows + row)) * size - weight * on_left)
+        # The excesses add up to 0, so those of two classes differ only in sign.
+        if classes > 2:
+            for slot in range(1, classes - 1):
+                weight = spread(tree.weight[node, work.present[slot]], np.int32)
+                other = widen(widen(load(work.left, slot * size + row)) * whole - weight * on_left)
+                squares, excess = squares + other * other, excess + other
             squares = squares + excess * excess
-        score = squares / widen(on_left * (size - on_left))
+        score = squares / widen(on_left * (whole - on_left))
         better = best < score
-        best, best_row = where(better, score, best), where(better, spread(row, np.int32), best_row)
-    store(work.best_score, 0, best)
-    store(work.best_row, 0, best_row)
+        best, best_row = where(better, score, best), where(better, row_lanes, best_row)
+        row_lanes = row_lanes + spread(LANES, np.int32)
+    return best, best_row
 
 
 @inlined
 def _find_split(data: Ranked, tree: Tree, work: Search, node: int, classes: int) -> tuple[int, int]:
     """The best gene and rank to cut at; the gene is -1 if every candidate is constant in the node."""
-    members = total = most = largest = 0
+    members = total = most = commonest = 0
     for slot in short_range(0, classes):
         label = work.present[slot]
         count = int(np.intp(tree.stop[node, label] - tree.start[node, label]))
         members, total = members + count, total + tree.weight[node, label]
-        most, largest = max(most, count), slot if count > most else largest
-    work.present[largest], work.present[classes - 1] = work.present[classes - 1], work.present[largest]
-    n_genes, pivots, most_runs = len(data.runs), members - most, data.run_ends.shape[1]
-    untried = int(np.sqrt(n_genes))
-    # Both sides are about in processor cycles. Either way gives the same best score.
-    tallying = 6 * classes * most_runs + members * min(LANES, untried) < pivots * (members + 16 * classes)
+        most, commonest = max(most, count), slot if count > most else commonest
+    work.present[commonest], work.present[classes - 1] = work.present[classes - 1], work.present[commonest]
+    untried, pivots, most_runs = int(np.sqrt(len(data.runs))), members - most, data.run_ends.shape[1]
     first_weight = np.intp(tree.weight[node, work.present[0]])
     perfect = first_weight * (total - first_weight) * (1 - 1e-6) if classes == 2 else np.inf
+    at_once = 4 if members <= _TINY_NODE and classes == 2 else LANES
 
-    work.searches[0] = search = work.searches[0] + 1
+    work.searches[0] += 1
     best, gene, cut = np.float32(-1), -1, 0
     # Candidates come in random order, so it is fair to keep the first of equals, or stop at a perfect one.
     while untried and best < perfect:
-        lanes = min(untried, LANES)
+        lanes = min(untried, at_once)
         untried -= lanes
-        lane = 0
-        while lane < lanes:
-            work.candidates[lane] = candidate = _below(_random_bits(work), n_genes)
-            work.run_rows[lane] = candidate * (data.ranks.shape[1] // LANES)
-            lane += work.last_search[candidate] != search
-            work.last_search[candidate] = search
-        _gather(data, tree, work, node, classes, lanes, members)
-        rows = most_runs if tallying else 2 * pivots
+        narrowing = (lanes <= 8) + (lanes <= 4)
+        width = LANES >> narrowing
+        _draw_candidates(data, work, lanes, width)
+        _gather(data, tree, work, node, classes, width, members)
+        # The costs are about in eighths of a processor cycle. Either way gives the same best score.
+        tally_cost = classes * most_runs * (12 + 2 * width) + 14 * members * lanes
+        tallying = tally_cost < pivots * width * (members + 24 * classes)
         if tallying:
-            _tally(tree, work, node, classes, lanes, rows)
+            cuts = (most_runs + 3) & ~3
+            size = cuts * width
+            _tally(tree, work, node, classes, lanes, width, cuts)
         else:
-            _compare(tree, work, node, classes)
-        _score_cuts(tree, work, node, classes, rows, total)
-        winner = -1
-        for lane in short_range(0, lanes):
-            score = work.best_score[lane]
-            best, winner = max(best, score), lane if score > best else winner
-        if winner >= 0:
-            gene, row = work.candidates[winner], work.best_row[winner]
+            size = (2 * pivots * width + LANES - 1) & -LANES
+            _list_limits(tree, work, node, classes, width)
+            # Called with a constant, a function compiles to a loop without the question.
+            if width == 4:
+                _compare(tree, work, node, classes, 4, size)
+            elif width == 8:
+                _compare(tree, work, node, classes, 8, size)
+            else:
+                _compare(tree, work, node, classes, LANES, size)
+        if classes == 2:
+            scores, rows = _score_cuts(tree, work, node, 2, size, total)
+        else:
+            scores, rows = _score_cuts(tree, work, node, classes, size, total)
+        top = largest(scores)
+        if top > best:
+            ranked = rows + load(work.precedence, narrowing * LANES)
+            place = largest(where(scores < spread(top, np.float32), spread(0, np.int32), ranked)) & (
+                PRECEDENCE_STEP - 1
+            )
+            best, gene = top, work.candidates[place & (width - 1)]
             for slot in short_range(0, classes):
-                work.best_left[work.present[slot]] = work.left[(slot * rows + row) * LANES + winner]
-            cut = row if tallying else work.sample_runs[work.pivots[row // 2] * LANES + winner] - 1 + row % 2
+                work.best_left[work.present[slot]] = work.left[slot * size + place]
+            cut = place >> (4 - narrowing) if tallying else work.limits[place] - FIRST_RUN - 1
     return gene, int(np.intp(data.run_ends[gene, cut]))
+
+
+@inlined
+def _other_half(place: Any, room: Array) -> Any:
+    """Children take the same places in the other half of the room, so that no loop reads what it has just written."""
+    half = len(room) // 2
+    return place + half if place < half else place - half
 
 
 @inlined
@@ -233,39 +298,52 @@ def _split(data: Ranked, tree: Tree, work: Search, node: int, gene: int, cut: in
     ranks, bag = data.ranks[gene], work.bag
     below = above = np.uint32(MOST_SAMPLES)
     for label in short_range(0, tree.start.shape[1]):
-        start, stop, weight = tree.start[node, label], tree.stop[node, label], tree.weight[node, label]
-        middle = np.intp(start)
+        start, stop, weight = (
+            np.intp(tree.start[node, label]),
+            np.intp(tree.stop[node, label]),
+            tree.weight[node, label],
+        )
+        first = middle = _other_half(start, bag)
         for place in short_range(start, stop):
-            sample = bag[place]
+            sample = bag[np.uintp(place)]
             rank = np.intp(ranks[sample])
-            bag[place], bag[middle] = bag[middle], sample
+            bag[np.uintp(middle)] = bag[np.uintp(middle + stop - 1 - place)] = sample
             middle += rank <= cut
             # The distances to the nearest rank on each side; from the other side they wrap around.
             below, above = min(below, np.uint32(cut - rank)), min(above, np.uint32(rank - cut - 1))
         on_left = work.best_left[label] if weight else 0
-        tree.start[child, label], tree.stop[child, label], tree.weight[child, label] = start, middle, on_left
-        tree.start[child + 1, label], tree.stop[child + 1, label] = middle, stop
+        tree.start[child, label], tree.stop[child, label], tree.weight[child, label] = first, middle, on_left
+        tree.start[child + 1, label], tree.stop[child + 1, label] = middle, first + stop - start
         tree.weight[child + 1, label] = weight - on_left
     tree.gene[node], tree.child[node] = gene, child
-    tree.cut[node], tree.next_rank[node] = cut - below, cut + 1 + above
+    tree.cut[node], tree.span[node] = cut - below, below + 1 + above
     tree.splits[child // 2] = node
 
 
 @inlined
-def _centre_cuts(data: Ranked, tree: Tree, splits: Array) -> None:
-    """Move each cut midway between the values that it parts. A loop of its own lets cache misses overlap."""
+def _centre_cuts(data: Ranked, tree: Tree, splits: Array, waiting: Array) -> None:
+    """Move each cut midway between the values that it parts. Bisecting all at once lets cache misses overlap."""
+    start = stop = 0
     for node in splits:
-        first = data.first_level[tree.gene[node]]
-        low, high = data.levels[first + tree.cut[node]], data.levels[first + tree.next_rank[node]]
+        first = data.first_level[tree.gene[node]] + tree.cut[node]
+        low, high = data.levels[np.uintp(first)], data.levels[np.uintp(first + tree.span[node])]
         midpoint = low / 2 + high / 2
-        tree.threshold[node] = midpoint if midpoint < high else low
-    for node in splits:
-        first, cut = data.first_level[tree.gene[node]], np.intp(tree.cut[node])
-        span = tree.next_rank[node] - cut
-        while span > 1:
-            half = span // 2
-            cut, span = cut + half * (data.levels[first + cut + half] <= tree.threshold[node]), span - half
-        tree.cut[node] = cut
+        tree.threshold[node], waiting[np.uintp(stop)] = midpoint if midpoint < high else low, node
+        stop += tree.span[node] > 1
+    while start < stop:
+        first = end = _other_half(start, waiting)
+        for place in short_range(start, stop):
+            node = waiting[np.uintp(place)]
+            cut, span = tree.cut[node], tree.span[node]
+            half = span >> 1
+            level = data.levels[np.uintp(data.first_level[tree.gene[node]] + cut + half)]
+            tree.cut[node], tree.span[node] = (
+                cut + (half & -np.intp(level <= tree.threshold[node])),
+                span - half,
+            )
+            waiting[np.uintp(end)] = node
+            end += span > 2
+        start, stop = first, end
 
 
 @inlined
@@ -297,65 +375,72 @@ def _grow(data: Ranked, tree: Tree, work: Search) -> int:
 @inlined
 def _bound_genes(tree: Tree, splits: Array) -> int:
     """Fill `low` and `high`, and return the most splits on a path."""
-    depth = 0
+    tree.lineage[0] = tree.depth[0] = depth = 0
     for node in splits:
-        low, high, below, depth = 0, MOST_SAMPLES, node, 1
+        gene, child, depth = tree.gene[node], tree.child[node], tree.depth[node] + 1
+        mark = np.uint64(1) << np.uint64(gene & 63)
+        low, high, below = 0, MOST_SAMPLES, node if tree.lineage[node] & mark else np.uint32(0)
         while below:
             above = tree.splits[np.uint32((below - 1) >> 1)]
-            same, went_left = tree.gene[above] == tree.gene[node], below & 1 == 1
-            high = min(high, tree.cut[above] if same & went_left else MOST_SAMPLES)
-            low = max(low, tree.cut[above] + 1 if same & ~went_left else 0)
-            below, depth = above, depth + 1
+            if tree.gene[above] == gene:
+                went_left = below & 1 == 1
+                low = tree.low[above] if went_left else tree.cut[above] + 1
+                high = tree.cut[above] if went_left else tree.high[above]
+                break
+            below = above
         tree.low[node], tree.high[node] = low, high
+        tree.lineage[child] = tree.lineage[child + 1] = tree.lineage[node] | mark
+        tree.depth[child] = tree.depth[child + 1] = depth
     return depth
 
 
 @inlined
-def _route(data: Ranked, tree: Tree, out: OutOfBag, splits: Array, samples: Array) -> int:
-    """Take out-of-bag samples to their leaves, and return how many strays they leave.
+def _route(data: Ranked, tree: Tree, out: OutOfBag, splits: Array, start: Any, stop: Any) -> int:
+    """Take these out-of-bag samples to their leaves, and return how many strays they leave.
 
     A stray starts at a node where a gene's donated value would go the other way than the sample's.
     """
-    out.start[0], out.stop[0], strays = 0, len(samples), 0
+    samples, strays = out.samples, 0
+    out.start[0], out.stop[0] = start, stop
     for node in splits:
         ranks, cut, child = data.ranks[tree.gene[node]], tree.cut[node], tree.child[node]
-        middle = np.intp(out.start[node])
-        for place in short_range(out.start[node], out.stop[node]):
-            sample, stray = samples[place], np.uintp(strays)
+        low, extent = np.uint32(tree.low[node]), np.uint32(tree.high[node] - tree.low[node])
+        start, stop = np.intp(out.start[node]), np.intp(out.stop[node])
+        first = middle = _other_half(start, samples)
+        for place in short_range(start, stop):
+            sample, stray = samples[np.uintp(place)], np.uintp(strays)
             donated, goes_left = ranks[out.donor[sample]], ranks[sample] <= cut
-            samples[place], samples[middle] = samples[middle], sample
+            samples[np.uintp(middle)] = samples[np.uintp(middle + stop - 1 - place)] = sample
             middle += goes_left
             out.reached[sample] = child + 1 - goes_left
-            out.stray_sample[stray], out.stray_node[stray] = sample, node
-            strays += (donated <= cut) != goes_left
-        out.start[child], out.stop[child] = out.start[node], middle
-        out.start[child + 1], out.stop[child + 1] = middle, out.stop[node]
+            out.stray_sample[stray], out.stray_node[stray] = sample, child + goes_left
+            # Outside these bounds it has already strayed, at an ancestor that reads the same gene.
+            strays += ((donated <= cut) != goes_left) & (np.uint32(donated - low) <= extent)
+        out.start[child], out.stop[child] = first, middle
+        out.start[child + 1], out.stop[child + 1] = middle, first + stop - start
     return strays
 
 
 @inlined
 def _follow_strays(data: Ranked, tree: Tree, out: OutOfBag, count: int, shifts: Array) -> None:
     """Take the strays to their leaves, a level at a time, and move their votes in `shifts`."""
-    samples, genes, nodes = out.stray_sample, out.stray_gene, out.stray_node
-    listed, count, moving = count, 0, 0
-    for stray in short_range(0, listed):
-        sample, node, slot = samples[stray], nodes[stray], np.uintp(count)
-        donated = data.ranks[tree.gene[node], out.donor[sample]]
-        child = tree.child[node] + (donated > tree.cut[node])
-        samples[slot], genes[slot], nodes[slot] = sample, tree.gene[node], child
-        out.moving[np.uintp(moving)] = slot
-        # Outside these bounds it has already strayed, at an ancestor that reads the same gene.
-        is_first = (tree.low[node] <= donated) & (donated <= tree.high[node])
-        count, moving = count + is_first, moving + (is_first & (tree.child[child] != 0))
-    while moving:
-        listed, moving = moving, 0
-        for stray in out.moving[:listed]:
-            sample, node = samples[stray], nodes[stray]
+    samples, genes, nodes, waiting = out.stray_sample, out.stray_gene, out.stray_node, out.waiting
+    start = stop = 0
+    for stray in short_range(0, count):
+        genes[stray] = tree.gene[tree.splits[np.uint32((nodes[stray] - 1) >> 1)]]
+        waiting[np.uintp(stop)] = stray
+        stop += tree.child[nodes[stray]] != 0
+    while start < stop:
+        first = end = _other_half(start, waiting)
+        for place in short_range(start, stop):
+            moving = waiting[np.uintp(place)]
+            sample, node = samples[moving], nodes[moving]
             gene, donor = tree.gene[node], out.donor[sample]
-            rank = data.ranks[gene, donor if gene == genes[stray] else sample]
-            nodes[stray] = tree.child[node] + (rank > tree.cut[node])
-            out.moving[np.uintp(moving)] = stray
-            moving += tree.child[nodes[stray]] != 0
+            rank = data.ranks[gene, donor if gene == genes[moving] else sample]
+            nodes[moving] = node = np.uint32(tree.child[node] + (rank > tree.cut[node]))
+            waiting[np.uintp(end)] = moving
+            end += tree.child[node] != 0
+        start, stop = first, end
     for stray in short_range(0, count):
         shift = shifts[genes[stray], samples[stray]]
         shift[tree.vote[nodes[stray]]] += 1
@@ -380,19 +465,19 @@ def grow_trees(
     written = 0
     for index in short_range(0, len(seeds)):
         work.random[0] = seeds[index]
-        left_out = out.samples[: _bootstrap(data, tree, work, out.samples)]
+        left_out = out.left_out[: _bootstrap(data, tree, work, out.left_out)]
         nodes = _grow(data, tree, work)
         splits = tree.splits[: nodes // 2]
-        _centre_cuts(data, tree, splits)
+        _centre_cuts(data, tree, splits, out.waiting)
         _make_noise(work, len(left_out))
         for place in short_range(0, len(left_out)):
             sample, other = left_out[place], left_out[_below(work.noise[place], place + 1)]
-            out.reached[sample], out.donor[sample] = 0, out.donor[other]
+            out.samples[place], out.reached[sample], out.donor[sample] = sample, 0, out.donor[other]
             out.donor[other] = sample
         # A sample may stray at every level, so in a deep tree they go in groups.
-        group = len(out.moving) // (1 + _bound_genes(tree, splits))
+        group = len(out.stray_node) // (1 + _bound_genes(tree, splits))
         for start in range(0, len(left_out), group):
-            strays = _route(data, tree, out, splits, left_out[start : start + group])
+            strays = _route(data, tree, out, splits, start, min(start + group, len(left_out)))
             _follow_strays(data, tree, out, strays if len(shifts) else 0, shifts)
         for sample in left_out:
             votes[sample, tree.vote[out.reached[sample]]] += 1
