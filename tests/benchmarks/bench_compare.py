@@ -31,7 +31,9 @@ def measure_grid(selectors, folder):
     grid = "--integrator", ",".join(INTEGRATORS), "--selector", ",".join(selectors)
     plain = seconds("compare", folder / "plain", *grid, "--no-nested")
     nested = seconds("compare", folder / "nested", *grid)
-    cells = pd.read_csv(folder / "nested/comparison.tsv", sep="\t").groupby("pipeline")["value"]
+    tables = [pd.read_csv(folder / out / "comparison.tsv", sep="\t") for out in ("nested", "plain")]
+    assert tables[0]["value"].equals(tables[1]["value"])
+    cells = tables[0].groupby("pipeline")["value"]
     runs = 0
     for integrator, selector in product(INTEGRATORS, selectors):
         runs += seconds("run", folder / "run", "--integrator", integrator, "--selector", selector)
@@ -39,8 +41,8 @@ def measure_grid(selectors, folder):
         assert list(cells.get_group(f"{integrator}+{selector}+15 genes")) == list(alone)
     work = f"`compare` on the bladder studies, 4 integrators by {', '.join(selectors)}"
     return [
-        {"work": name, "ours": ours, "peer": "12 `run`s", "theirs": runs, "target": 2}
-        for name, ours in ((work, nested), ("The same with `--no-nested`", plain))
+        {"work": name, "ours": ours, "peer": "12 `run`s", "theirs": runs, "target": target}
+        for name, ours, target in ((work, nested, 1), ("The same with `--no-nested`", plain, 1.5))
     ]
 
 

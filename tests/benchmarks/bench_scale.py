@@ -51,9 +51,11 @@ def measure():
     large = compendium()
     fit, validation = fit_and_validation_seconds(large.collection)
     seconds, memory = command_cost(large)
+    unequal = fit_and_validation_seconds(compendium(coverage=0.8).collection)[1]
     size = f"{STUDIES * SAMPLES:,} x {GENES:,}"
     rows = [
         row(f"Leave-one-study-out, {size} in {STUDIES} studies", validation, "one fit", fit, 1 / 5),
+        row("The same if each lists four fifths of the genes", unequal, "equal lists", validation, 1 / 2),
         row(
             f"Peak memory of `run`, {size}",
             memory,

@@ -8,6 +8,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from studyweave.errors import StudyweaveError
+from studyweave.outcomes import Outcome
 from studyweave.pipeline.recipe import Choices, Recipe, build_recipe, check_recipe
 
 BASELINE = "no integration"
@@ -52,6 +53,17 @@ class Grid:
             cells[name] = Cell(name, built, _problem(built, outcome))
         baseline = evolve(first_workable(cells.values()).recipe, name=BASELINE, transforms=(), merging=())
         return [*cells.values(), Cell(BASELINE, baseline, _problem(baseline, outcome))]
+
+
+def without_calibration(cell: Cell, outcome: Outcome) -> Cell:
+    """The cell with uncalibrated scores, if that spares all its inner fits and changes no metric.
+
+    Calibration keeps the calls and, with up to two classes, the order of the samples.
+    """
+    rules = cell.recipe.rules
+    if not rules.genes or rules.min_sensitivity or rules.horizon or len(outcome.classes) > 2:
+        return cell
+    return evolve(cell, recipe=evolve(cell.recipe, rules=evolve(rules, calibrate=False)))
 
 
 def first_workable(cells: Iterable[Cell]) -> Cell:

@@ -9,12 +9,13 @@ from pathlib import Path
 from attrs import Factory, frozen
 
 from studyweave.comparison.execution import Job, execute
-from studyweave.comparison.grid import Cell
+from studyweave.comparison.grid import Cell, without_calibration
 from studyweave.comparison.nested import Inner
 from studyweave.comparison.store import Store
 from studyweave.data.collection import Collection, Tables
 from studyweave.data.digests import dataset_fingerprint, fingerprint
 from studyweave.evaluation.evaluator import Evaluator
+from studyweave.outcomes import Outcome
 from studyweave.pipeline.folds import Fold
 from studyweave.pipeline.recipe import describe_method
 from studyweave.progress import track
@@ -48,6 +49,8 @@ class Plan:
         return [self._finished[self._job(cell, *test).key] for test in tests]
 
     def _job(self, cell: Cell, evaluator: Evaluator, fold: Fold) -> Job:
+        if isinstance(evaluator, Inner):  # nobody sees its probabilities
+            cell = without_calibration(cell, Outcome.of(self.collection))
         methods = [
             (describe_method(method), _source_of(type(method).__module__))
             for method in (*cell.recipe.steps, evaluator)

@@ -30,6 +30,7 @@ _MOST_INNER_FOLDS = 5
 # In a compendium, this many held-out studies and samples of each of their classes tune as well as all would.
 _ENOUGH_STUDIES = 8
 _ENOUGH_OF_A_CLASS = 15
+STUDIES_OF_A_COMPENDIUM = 3 * _ENOUGH_STUDIES
 
 
 @frozen(eq=False)
@@ -43,6 +44,7 @@ class InnerScores:
 def score_inner_folds(
     recipe: Recipe,
     training: Stage,
+    allowed: Array,
     sizes: Sequence[int],
     context: Context,
     *,
@@ -60,7 +62,7 @@ def score_inner_folds(
         for fold in track(_sound_folds(folds, is_sound), "Inner folds"):
             with suppress(UnsuitableDataError):
                 scores.append(
-                    _score_fold(recipe, training, fold, sizes, evolve(context, findings=Findings()))
+                    _score_fold(recipe, training, allowed, fold, sizes, evolve(context, findings=Findings()))
                 )
                 tested.append(fold.test)
         if not tested:
@@ -77,7 +79,7 @@ def score_inner_folds(
 def _ways_to_hold_out(frame: Collection, every_sample: bool, seed: int) -> Iterator[tuple[list[Fold], bool]]:
     """Sets of folds, best first, and whether each holds out whole studies."""
     n_studies = len(study_rows(frame))
-    if n_studies >= 3 * _ENOUGH_STUDIES and not every_sample:
+    if n_studies >= STUDIES_OF_A_COMPENDIUM and not every_sample:
         fold = held_out_studies(frame, n_studies // _ENOUGH_STUDIES)[-1]
         yield [evolve(fold, test=_thinned(frame, fold.test))], True
     if n_studies > 1:
@@ -104,14 +106,17 @@ def _thinned(frame: Collection, rows: Array) -> Array:
 
 
 def _score_fold(
-    recipe: Recipe, training: Stage, fold: Fold, sizes: Sequence[int], context: Context
+    recipe: Recipe, training: Stage, allowed: Array, fold: Fold, sizes: Sequence[int], context: Context
 ) -> dict[int, Array]:
     seen = training.take_samples(training_rows(training.frame, fold))
     unseen = training.take_samples(fold.test)
     if not seen.blocks:
         raise UnsuitableDataError("No training samples are left.")
-    allowed = candidate_genes(seen.frame, recipe.accepts_gaps, unseen.frame, included=recipe.rules.include)
-    ranking = rank(recipe, seen, context, allowed)
+    is_barred = ~training.frame.indexes["gene"].isin(allowed)
+    candidates = candidate_genes(
+        seen.frame, recipe.accepts_gaps, unseen.frame, is_barred, recipe.rules.include
+    )
+    ranking = rank(recipe, seen, context, candidates)
     transformed = transform_new(ranking.transforms, unseen, context.jobs)
     classes = class_names(training.frame)
     scores = {}

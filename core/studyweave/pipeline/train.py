@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
+from studyweave.data.collection import Array
 from studyweave.errors import UnsuitableDataError
 from studyweave.findings import Findings
 from studyweave.outcomes import Outcome
@@ -28,13 +29,15 @@ class Trained:
     sizing: pd.DataFrame | None  # the inner loss at each size tried
 
 
-def train(recipe: Recipe, training: Stage, context: Context, *, with_inner_scores: bool = False) -> Trained:
-    """Every choice is made from `training` alone."""
+def train(
+    recipe: Recipe, training: Stage, context: Context, allowed: Array, *, with_inner_scores: bool = False
+) -> Trained:
+    """Every choice is made from `training` alone. The panel is of the `allowed` genes."""
     rules = recipe.rules
     if rules.min_sensitivity or rules.prevalence:
         Outcome.of(training.frame).check_has_disease()
     context = evolve(context, panel_size=rules.genes or rules.max_genes)
-    ranking = rank(recipe, training, context)
+    ranking = rank(recipe, training, context, allowed)
     sizes = _sizes(ranking, context)
     calibrate = rules.calibrate or bool(rules.horizon)
     size, inverse_temperature, inner, sizing = sizes[-1], 1.0, None, None
@@ -42,7 +45,7 @@ def train(recipe: Recipe, training: Stage, context: Context, *, with_inner_score
     if len(sizes) > 1 or calibrate or every_sample:
         outlying = ranking.selection.outlying_studies
         inner = score_inner_folds(
-            recipe, training, sizes, context, every_sample=every_sample, outlying_studies=outlying
+            recipe, training, allowed, sizes, context, every_sample=every_sample, outlying_studies=outlying
         )
         if inner is None:
             context.note(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 from attrs import evolve
 
 from studyweave.data.collection import Array, Collection, gene_names, matrix
@@ -19,6 +20,7 @@ from studyweave.pipeline.fit import (
     with_valid_p_values,
 )
 from studyweave.pipeline.folds import Fold, training_rows
+from studyweave.pipeline.inner_folds import STUDIES_OF_A_COMPENDIUM
 from studyweave.pipeline.model import Model, Scored, score_samples, transform_new
 from studyweave.pipeline.recipe import Recipe
 from studyweave.pipeline.stage import Stage
@@ -38,10 +40,12 @@ class Workspace:
         self._is_control = are_controls(gene_names(collection))
 
     def train(self, recipe: Recipe, fold: Fold, context: Context, with_inner_scores: bool) -> Trained:
-        return train(recipe, self._training(recipe, fold), context, with_inner_scores=with_inner_scores)
+        training, allowed = self._training(recipe, fold)
+        return train(recipe, training, context, allowed, with_inner_scores=with_inner_scores)
 
     def rank(self, recipe: Recipe, fold: Fold, context: Context) -> Ranking:
-        return rank(recipe, self._training(recipe, fold), context)
+        training, allowed = self._training(recipe, fold)
+        return rank(recipe, training, context, allowed)
 
     def score(self, models: Sequence[Model], rows: Array, jobs: int) -> list[Scored]:
         return score_samples(models, self._stage.take_samples(rows).take_genes(models[0].genes), jobs)
@@ -78,7 +82,8 @@ class Workspace:
         stage = self._stage.take_samples(rows).take_genes(ranking.genes)
         return fit_transforms(ranking.recipe.merging, stage, context)[1].collection()
 
-    def _training(self, recipe: Recipe, fold: Fold) -> Stage:
+    def _training(self, recipe: Recipe, fold: Fold) -> tuple[Stage, Array]:
+        """The fold's training samples on the genes that the transforms see, and the candidates among those."""
         rows = training_rows(self.samples, fold)
         if not len(rows):
             raise UnsuitableDataError(
@@ -90,4 +95,9 @@ class Workspace:
         genes = candidate_genes(
             training.frame, recipe.accepts_gaps, tested, self._is_control, recipe.rules.include
         )
-        return training.take_genes(genes)
+        if recipe.accepts_gaps and len(training.blocks) >= STUDIES_OF_A_COMPENDIUM:
+            # Each fold has other candidates, so only on the final fit's genes can folds share each study's work.
+            usual = candidate_genes(self.samples, True, None, self._is_control, recipe.rules.include)
+            if pd.Index(genes).isin(usual).all():
+                return training.take_genes(usual), genes
+        return training.take_genes(genes), genes

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from studyweave.comparison.grid import Grid, first_workable
+from studyweave.comparison.grid import Grid, first_workable, without_calibration
 from studyweave.comparison.nested import Inner, inner_folds
 from studyweave.comparison.plan import Plan, Test
 from studyweave.comparison.store import Store
@@ -135,6 +135,13 @@ def compare(
     chosen.sort(key=lambda evaluator: not evaluator.only_refits())
     check_options_used(shared.options, [*(step for cell in cells for step in cell.recipe.steps), *chosen])
 
+    if not nested:  # with it, the fits that calibrate are those of the nested estimate
+        calibrated, cells = cells, [without_calibration(cell, outcome) for cell in cells]
+        if any(one.recipe.rules != other.recipe.rules for one, other in zip(calibrated, cells, strict=True)):
+            prepared.findings.on("pipelines").note(
+                "Without the nested estimate, panels of a fixed size were not calibrated. That changes the scores in "
+                "predictions.tsv, but no call or metric."
+            )
     first, workable = first_workable(cells), [cell for cell in cells if not cell.problem]
     collection = prepared.collection if first.problem else prepared.for_folds(first.recipe, seed, jobs)
     tests = [(evaluator, fold) for evaluator in chosen for fold in evaluator.folds(collection, seed)]

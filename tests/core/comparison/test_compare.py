@@ -181,3 +181,21 @@ def test_a_crash_is_tried_again_once_the_plugin_is_mended(studies, tmp_path, mon
         assert "ZeroDivisionError" in verdict()
         monkeypatch.setattr(Crashing, "select", MeanDifference.select)
         assert "best" in verdict()
+
+
+@pytest.mark.parametrize(("nested", "n_fits"), [(False, 4), (True, 4 + 6)])
+def test_a_fixed_size_takes_no_fit_that_the_ranking_does_not_need(monkeypatch, nested, n_fits):
+    studies, sizes, select = simulate(4, 30, 100).collection, [], MeanDifference.select
+    monkeypatch.setattr(MeanDifference, "select", lambda *given: sizes.append(1) or select(*given))
+    with installed(MeanDifference):
+        found = compare(studies, selectors=[MeanDifference.name], genes=[4], nested=nested, jobs=1)
+        assert len(sizes) == 2 * n_fits  # the cell and the baseline
+        alone = run(studies, selector=MeanDifference.name, genes=4)
+    name = f"{MeanDifference.name}+4 genes"
+    assert (
+        found["comparison"].query("pipeline == @name")["value"].tolist()
+        == alone["validation"]["value"].tolist()
+    )
+    own = found["predictions"].loc[lambda rows: rows["pipeline"] == name, "p_disease"]
+    assert np.allclose(own, alone["predictions"]["p_disease"]) == nested
+    assert found["findings"]["text"].str.contains("not calibrated").any() != nested

@@ -58,7 +58,13 @@ def test_the_two_sizing_rules_take_opposite_ends_of_a_plateau():
 def test_outlying_studies_neither_judge_an_inner_fit_nor_stand_alone_for_training(outlying, across_studies):
     stage, recipe = Stage.of(simulate(3, 30, 60).collection), build_recipe(Choices(), "classes")
     inner = score_inner_folds(
-        recipe, stage, [5], Context(stage.frame), every_sample=True, outlying_studies=outlying
+        recipe,
+        stage,
+        stage.frame["gene"].values,
+        [5],
+        Context(stage.frame),
+        every_sample=True,
+        outlying_studies=outlying,
     )
     assert set(inner.samples["study"].values) == {"sim1", "sim2", "sim3"} - set(outlying)
     assert inner.across_studies == across_studies
@@ -83,7 +89,12 @@ def test_a_compendium_is_tuned_on_a_part_unless_every_sample_is_needed():
     stage = Stage.of(simulate(24, 40, 60).collection)
     part, whole = (
         score_inner_folds(
-            build_recipe(Choices(), "classes"), stage, [5], Context(stage.frame), every_sample=every
+            build_recipe(Choices(), "classes"),
+            stage,
+            stage.frame["gene"].values,
+            [5],
+            Context(stage.frame),
+            every_sample=every,
         )
         for every in (False, True)
     )
