@@ -64,6 +64,10 @@ class Registry:
     def create(self, kind: str, name: str, options: Mapping[str, object] | None = None) -> Any:
         return configure(self.find(kind, name).provided, options or {}, name)
 
+    def default(self, kind: str) -> str:
+        """The name of the method of this kind that is taken when none is named."""
+        return next((entry.name for entry in self.of_kind(kind) if entry.provided.is_default), "")
+
     def problems(self) -> list[str]:
         return [f"The plugin {package} did not load ({why})." for package, why in self.broken.items()]
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from studyweave.data.collection import Array
+from studyweave.tables.names import says_unknown
 from studyweave.tables.numbers import is_missing
 
 _SHARE_OF_NUMBERS = 0.8
@@ -83,4 +84,4 @@ def covariate_levels(cells: pd.Series) -> pd.Series:
 
 def _level(column: str, cell: str) -> str:
     level = cell.casefold().removeprefix(column.casefold()).strip(" :_")
-    return "" if is_missing(cell) or level == "unknown" else level
+    return "" if is_missing(cell) or says_unknown(level) else level

@@ -14,6 +14,12 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
+_UNKNOWN = frozenset(
+    words(
+        "unknown unk missing notreported notavailable notapplicable notdetermined notdone notevaluable notevaluated "
+        "notassessed notspecified unspecified undetermined unclassified nodata pending tbd excluded exclude"
+    )
+)
 _FILE_TYPES = "cel|idat|rcc|[bs]am|cram|f(ast)?q|txt|tsv|csv|tab|xlsx?|sf|results|counts?|htseq|gz"
 _FILE_ENDING = re.compile(rf"(?i)\.({_FILE_TYPES})$")
 _PIPELINE_ENDING = re.compile(
@@ -99,6 +105,11 @@ def sample_in(source: object) -> str:
     path = Path(str(source)).absolute()
     folder = re.sub(r"[._-]quant$", "", path.parent.name) if _FIXED_NAME.match(path.name) else ""
     return without_file_endings(path.name) or folder or file_stem(path)
+
+
+def says_unknown(cell: str) -> bool:
+    """Whether a cell stands in for a value, as "Not Reported" and "?" do."""
+    return plain(cell) in _UNKNOWN or cell in ("?", "??", ".", "--", "---")
 
 
 def describes_genes(heading: str) -> bool:

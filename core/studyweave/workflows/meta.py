@@ -70,8 +70,7 @@ def meta(
     """
     jobs = check_seed_and_jobs(0, jobs)
     check_out(out, "meta")
-    defaults = (entry.name for entry in registry().of_kind("pooler") if entry.provided.is_default)
-    method = set_options(registry().create("pooler", pooler or next(defaults, "")), options or {})
+    method = set_options(registry().create("pooler", pooler or registry().default("pooler")), options or {})
     check_options_used(options or {}, [method])
     wanted, prepared = genes_given(show), prepare(studies)
     # Each study is analysed on its own scale and genes, so the cautions on merging them do not apply.

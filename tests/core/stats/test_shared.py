@@ -37,3 +37,9 @@ def test_principal_components_are_scikit_learns(n_samples, n_genes, seed):
 )
 def test_the_coding_of_covariates(cells, coded):
     pd.testing.assert_frame_equal(api.code_covariate(pd.Series(cells, name="age")), pd.DataFrame(coded))
+
+
+def test_a_covariate_that_is_not_reported_is_no_level():
+    coded = api.code_covariate(pd.Series(["I", "II", "Not Reported", "?"], name="stage"))
+    assert coded["ii"].fillna(-1).tolist() == [0, 1, -1, -1]
+    assert list(coded) == ["ii"]

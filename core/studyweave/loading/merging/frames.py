@@ -16,7 +16,6 @@ from studyweave.loading.genes.names import Naming
 from studyweave.loading.merging.build import MOST_FLOAT64_VALUES, Study
 from studyweave.loading.merging.merge import Part, measured_genes, merge_parts
 from studyweave.loading.merging.studies import LoadedStudies
-from studyweave.loading.samples.class_names import says_unknown
 from studyweave.loading.samples.outcomes import read_outcome
 from studyweave.loading.samples.sheets import value_key
 from studyweave.loading.values.collapse import Collapser
@@ -25,6 +24,7 @@ from studyweave.loading.values.storing import store
 from studyweave.outcomes import Outcome
 from studyweave.tables.binary import distinct_sample_ids
 from studyweave.tables.delimited import as_text, texts_of
+from studyweave.tables.names import says_unknown
 
 _ONLY_STUDY = "study"
 

@@ -113,8 +113,7 @@ def summarize(cels: Sequence[CelFile], ids: Sequence[str], rules: RawRules) -> A
 
 
 def _summarizer(name: str | None) -> Summarizer:
-    defaults = (entry.name for entry in registry().of_kind("summarizer") if entry.provided.is_default)
-    method: Summarizer = registry().create("summarizer", name or next(defaults, ""))
+    method: Summarizer = registry().create("summarizer", name or registry().default("summarizer"))
     return method
 
 

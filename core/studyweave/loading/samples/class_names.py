@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from studyweave.loading.samples.sheets import value_key
-from studyweave.tables.names import plain, words
 
 _DISEASE = "tumou?r|cancer|malignan|neoplas|disease|infect|lesion|affected|case"
 # Surest first, so that healthy donors are the reference beside benign growths or adjacent tissue.
@@ -29,20 +28,9 @@ _CODED_PAIRS = (
     {"neg", "pos"},
     {"negative", "positive"},
 )
-_UNKNOWN = frozenset(
-    words(
-        "unknown unk missing notreported notavailable notapplicable notdetermined notdone notevaluable notevaluated "
-        "notassessed notspecified unspecified undetermined unclassified nodata pending tbd excluded exclude"
-    )
-)
 _MOST_STRAYS = 2
 _TIMES_A_STRAY = 5
 _SIGNS_AND_NUMBERS = re.compile(r"[+\d]|-$|\b[ivx]+\b|\b\w\b")
-
-
-def says_unknown(cell: str) -> bool:
-    """Whether a cell stands in for a value, as "Not Reported" and "?" do."""
-    return plain(cell) in _UNKNOWN or cell in ("?", "??", ".", "--", "---")
 
 
 def find_control(classes: Sequence[str]) -> str | None:

@@ -9,10 +9,9 @@ import pandas as pd
 
 from studyweave.data.collection import Array
 from studyweave.errors import StudyweaveError, name_some
-from studyweave.loading.samples.class_names import says_unknown
 from studyweave.loading.samples.sheets import numbers_in, value_key
 from studyweave.outcomes import Outcome
-from studyweave.tables.names import plain
+from studyweave.tables.names import plain, says_unknown
 from studyweave.tables.numbers import is_missing, kind_of
 
 DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}

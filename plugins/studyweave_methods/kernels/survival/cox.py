@@ -1,5 +1,7 @@
 """One Cox regression for each gene, with Efron's handling of tied times."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from attrs import frozen
 
@@ -37,15 +39,26 @@ def cox_screen(values: Array, time: Array, event: Array) -> CoxScreen:
     A gene has no fit if it is constant among those at risk, or if it orders the events perfectly, so that the
     likelihood has no maximum.
     """
-    order = np.argsort(-np.asarray(time, float), kind="stable")
-    time, event = np.asarray(time, float)[order], np.asarray(event, bool)[order]
-    # Latest first, so each risk set is a prefix. This is where each sample's ends.
-    risk_end = np.searchsorted(-time, -time, "right") - 1
-    fits, step = np.empty((3, values.shape[1])), max(32, _VALUES_AT_ONCE // max(len(time), 1))
+    order, risk_end = latest_first(time)
+    fits, event = np.empty((3, values.shape[1])), np.asarray(event, bool)[order]
     with np.errstate(all="ignore"):
-        for genes in (slice(start, start + step) for start in range(0, values.shape[1], step)):
-            fits[:, genes] = _fit_genes(np.ascontiguousarray(values[order, genes], float), risk_end, event)
+        for genes, x in blocks_of(values, order):
+            fits[:, genes] = _fit_genes(x, risk_end, event)
     return CoxScreen(*fits)
+
+
+def latest_first(time: Array) -> tuple[Array, Array]:
+    """An order in which each risk set is a prefix, and where each sample's ends."""
+    backwards = -np.asarray(time, float)
+    order = np.argsort(backwards, kind="stable")
+    return order, np.searchsorted(backwards[order], backwards[order], "right") - 1
+
+
+def blocks_of(values: Array, order: Array) -> Iterator[tuple[slice, Array]]:
+    """Copies of the samples in this order, a few genes at a time, so that the work stays in the cache."""
+    step = max(32, _VALUES_AT_ONCE // max(len(order), 1))
+    for genes in (slice(start, start + step) for start in range(0, values.shape[1], step)):
+        yield genes, np.ascontiguousarray(values[order, genes], float)
 
 
 def _fit_genes(x: Array, risk_end: Array, event: Array) -> tuple[Array, Array, Array]:
@@ -58,7 +71,7 @@ def _fit_genes(x: Array, risk_end: Array, event: Array) -> tuple[Array, Array, A
         x[gaps] = 0
     x -= x.sum(axis=0) / np.maximum(observed.sum(axis=0), 1)
     weights = observed.astype(float)
-    score, information = _derivatives(x, weights, observed, risk_end, event)
+    score, information = _alone(x, weights, observed, risk_end, event)
     score_z = np.where(has_lower | has_higher, score / np.sqrt(information), 0)
 
     (fitted, error), coefficient = np.full((2, len(score)), np.nan), np.zeros(len(score))
@@ -76,7 +89,7 @@ def _fit_genes(x: Array, risk_end: Array, event: Array) -> tuple[Array, Array, A
         np.exp(np.multiply(x, coefficient, out=weights), out=weights)
         if gaps is not None:
             weights[gaps] = 0
-        score, information = _derivatives(x, weights, observed, risk_end, event)
+        score, information = _alone(x, weights, observed, risk_end, event)
         is_open &= ~is_last
         is_last &= information > 0
         fitted[is_last], error[is_last] = coefficient[is_last], 1 / np.sqrt(information[is_last])
@@ -103,42 +116,75 @@ def _rivals(x: Array, risk_end: Array, event: Array) -> tuple[Array, Array]:
     return has_lower, has_higher
 
 
+def _alone(x: Array, weights: Array, observed: Array, risk_end: Array, event: Array) -> tuple[Array, Array]:
+    score, information = derivatives(x, np.empty((len(x), 0)), weights, observed, risk_end, event)
+    return score[0], information[0, 0]
+
+
 @kernel
-def _derivatives(
-    x: Array, weights: Array, observed: Array, risk_end: Array, event: Array
+def derivatives(
+    x: Array, covariates: Array, weights: Array, observed: Array, risk_end: Array, event: Array
 ) -> tuple[Array, Array]:
-    """The score and information of each gene's partial likelihood. Inner loops run over genes, to vectorize."""
-    n = x.shape[1]
-    score, information, n_tied = np.zeros(n), np.zeros(n), np.zeros(n)
-    risk0, risk1, risk2 = np.zeros(n), np.zeros(n), np.zeros(n)  # sums of weight * x**k over those at risk
-    tied0, tied1, tied2 = np.zeros(n), np.zeros(n), np.zeros(n)  # the same over the events at this time
+    """The score and information of each gene's partial likelihood, for the covariates' slopes and then its own.
+
+    The information is a lower triangle. Genes are the last axis, and inner loops run over them, to vectorize.
+    `weights` are the hazards, 0 in gaps.
+    """
+    n, size = x.shape[1], covariates.shape[1] + 1
+    score, information, n_tied = np.zeros((size, n)), np.zeros((size, size, n)), np.zeros(n)
+    # A leading 1 puts all weighted moments into one triangle: of those at risk, and of the events at this time.
+    terms, at_risk, tied = (
+        np.ones((size + 1, n)),
+        np.zeros((size + 1, size + 1, n)),
+        np.zeros((size + 1, size + 1, n)),
+    )
     n_events = 0
     for sample in range(len(x)):
-        _add_moments(x[sample], weights[sample], risk0, risk1, risk2)
+        for i in range(size):
+            for gene in range(n):
+                terms[1 + i, gene] = covariates[sample, i] if i < size - 1 else x[sample, gene]
+        _add_moments(terms, weights[sample], at_risk)
         if event[sample]:
             n_events += 1
-            _add_moments(x[sample], weights[sample], tied0, tied1, tied2)
+            _add_moments(terms, weights[sample], tied)
             for gene in range(n):
                 n_tied[gene] += observed[sample, gene]
-                score[gene] += observed[sample, gene] * x[sample, gene]
+            for i in range(size):
+                for gene in range(n):
+                    score[i, gene] += observed[sample, gene] * terms[1 + i, gene]
         if n_events and sample == risk_end[sample]:
             for earlier in range(n_events):
-                for gene in range(n):
-                    gone = earlier / n_tied[gene]
-                    inverse = 1 / (risk0[gene] - gone * tied0[gene])
-                    mean = (risk1[gene] - gone * tied1[gene]) * inverse
-                    spread = (risk2[gene] - gone * tied2[gene]) * inverse - mean * mean
-                    score[gene] -= mean if earlier < n_tied[gene] else 0.0
-                    information[gene] += spread if earlier < n_tied[gene] else 0.0
-            for gene in range(n):
-                tied0[gene] = tied1[gene] = tied2[gene] = n_tied[gene] = 0.0
+                _subtract_risk_set(at_risk, tied, n_tied, earlier, terms[1:], score, information)
+            tied.fill(0)
+            n_tied.fill(0)
             n_events = 0
     return score, information
 
 
 @kernel
-def _add_moments(x: Array, weights: Array, sum0: Array, sum1: Array, sum2: Array) -> None:
-    for gene in range(len(x)):
-        sum0[gene] += weights[gene]
-        sum1[gene] += weights[gene] * x[gene]
-        sum2[gene] += weights[gene] * x[gene] * x[gene]
+def _add_moments(terms: Array, weights: Array, sums: Array) -> None:
+    for i in range(len(terms)):
+        for j in range(i + 1):
+            for gene in range(len(weights)):
+                sums[i, j, gene] += weights[gene] * terms[i, gene] * terms[j, gene]
+
+
+@kernel
+def _subtract_risk_set(
+    at_risk: Array, tied: Array, n_tied: Array, earlier: int, means: Array, score: Array, information: Array
+) -> None:
+    """For one of the tied events, of whose weight the `earlier` ones have taken their share."""
+    n = len(n_tied)
+    gone, inverse = np.empty(n), np.empty(n)
+    for gene in range(n):
+        counts = earlier < n_tied[gene]
+        gone[gene] = earlier / n_tied[gene] if counts else 0.0
+        inverse[gene] = 1 / (at_risk[0, 0, gene] - gone[gene] * tied[0, 0, gene]) if counts else 0.0
+    for i in range(len(score)):
+        for gene in range(n):
+            means[i, gene] = (at_risk[1 + i, 0, gene] - gone[gene] * tied[1 + i, 0, gene]) * inverse[gene]
+            score[i, gene] -= means[i, gene]
+        for j in range(i + 1):
+            for gene in range(n):
+                moment = (at_risk[1 + i, 1 + j, gene] - gone[gene] * tied[1 + i, 1 + j, gene]) * inverse[gene]
+                information[i, j, gene] += moment - means[i, gene] * means[j, gene]
