@@ -155,8 +155,12 @@ def widen(typing: Any, lanes: Any) -> Any:
 
 @_intrinsic
 def where(typing: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    """For lanes, or for single numbers whose choice must not be compiled to a branch."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(*arguments)
+        choice = builder.select(*arguments)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
 
     return chosen(condition, chosen, chosen), emit
 

@@ -2,7 +2,8 @@
 
 A node's candidate genes are searched up to sixteen at a time, one to a lane. Fewer take a `width` of 8 or 4
 lanes, so that a row of lanes holds two or four cuts. Loops over samples avoid branches: they write every item
-and advance by a comparison, since the processor cannot guess which way a sample goes.
+and advance by a comparison, since the processor cannot guess which way a sample goes. Some functions are called
+with a constant in each arm of a branch, so that each arm compiles to loops made for that number.
 """
 
 from typing import Any
@@ -95,12 +96,14 @@ def _bootstrap(data: Ranked, tree: Tree, work: Search, left_out: Array) -> int:
 @inlined
 def _draw_candidates(data: Ranked, work: Search, lanes: int, width: int) -> None:
     """Genes that this search has not tried. Spare lanes repeat the first."""
-    lane, search = 0, work.searches[0]
+    lane, search, state = 0, work.searches[0], work.random[0]
     while lane < lanes:
-        work.candidates[lane] = candidate = _below(_random_bits(work), len(data.runs))
+        state += _STRIDE
+        work.candidates[lane] = candidate = _below(_mix(state), len(data.runs))
         work.run_starts[lane] = candidate * data.ranks.shape[1]
         lane += work.last_search[candidate] != search
         work.last_search[candidate] = search
+    work.random[0] = state
     store(work.run_starts, lanes, spread(work.run_starts[0], np.uintp))
 
 
@@ -131,6 +134,15 @@ def _gather(
 
 
 @inlined
+def _count_four(work: Search, sample: Any, first: int) -> None:
+    """With a constant `first`, each lane's place is a constant in its instruction."""
+    draws = work.draws[sample]
+    for lane in range(4):
+        run = work.sample_runs[np.uintp(sample * LANES + first + lane)] - FIRST_RUN
+        work.counts[np.uintp(run * LANES + first + lane)] += draws
+
+
+@inlined
 def _tally(tree: Tree, work: Search, node: int, classes: int, lanes: int, width: int, cuts: int) -> None:
     """Fill `left` for a cut after every run. Best for large nodes."""
     counts, zeros = work.counts, spread(0, np.uint16)
@@ -138,12 +150,13 @@ def _tally(tree: Tree, work: Search, node: int, classes: int, lanes: int, width:
         label = work.present[slot]
         for place in range(tree.start[node, label], tree.stop[node, label]):
             sample = work.bag[place]
-            draws = work.draws[sample]
-            for four in range((lanes + 3) >> 2):  # whole fours unroll well
-                for offset in range(4):
-                    lane = np.uint32(4 * four + offset)
-                    run = work.sample_runs[sample * LANES + lane] - FIRST_RUN
-                    counts[np.uintp(run * LANES + lane)] += draws
+            _count_four(work, sample, 0)
+            if lanes > 4:
+                _count_four(work, sample, 4)
+                if lanes > 8:
+                    _count_four(work, sample, 8)
+                    if lanes > 12:
+                        _count_four(work, sample, 12)
         # Each row overwrites the lanes that the one before had beyond the width.
         total = zeros
         for cut in range(cuts):
@@ -261,7 +274,6 @@ def _find_split(data: Ranked, tree: Tree, work: Search, node: int, classes: int)
         else:
             size = (2 * pivots * width + LANES - 1) & -LANES
             _list_limits(tree, work, node, classes, width)
-            # Called with a constant, a function compiles to a loop without the question.
             if width == 4:
                 _compare(tree, work, node, classes, 4, size)
             elif width == 8:
@@ -293,11 +305,13 @@ def _other_half(place: Any, room: Array) -> Any:
 
 
 @inlined
-def _split(data: Ranked, tree: Tree, work: Search, node: int, gene: int, cut: int, child: int) -> None:
+def _split(
+    data: Ranked, tree: Tree, work: Search, node: int, gene: int, cut: int, child: int, n_classes: int
+) -> None:
     """Share the node's samples between two new children."""
     ranks, bag = data.ranks[gene], work.bag
     below = above = np.uint32(MOST_SAMPLES)
-    for label in short_range(0, tree.start.shape[1]):
+    for label in short_range(0, n_classes):
         start, stop, weight = (
             np.intp(tree.start[node, label]),
             np.intp(tree.stop[node, label]),
@@ -337,27 +351,26 @@ def _centre_cuts(data: Ranked, tree: Tree, splits: Array, waiting: Array) -> Non
             cut, span = tree.cut[node], tree.span[node]
             half = span >> 1
             level = data.levels[np.uintp(data.first_level[tree.gene[node]] + cut + half)]
-            tree.cut[node], tree.span[node] = (
-                cut + (half & -np.intp(level <= tree.threshold[node])),
-                span - half,
-            )
+            tree.cut[node], tree.span[node] = cut + where(level <= tree.threshold[node], half, 0), span - half
             waiting[np.uintp(end)] = node
             end += span > 2
         start, stop = first, end
 
 
 @inlined
-def _grow(data: Ranked, tree: Tree, work: Search) -> int:
+def _grow(data: Ranked, tree: Tree, work: Search, n_classes: int) -> int:
     """Split until each leaf is pure or its candidates cannot part it. Return the number of nodes."""
     node, nodes = 0, 1
     while node < nodes:
         classes = 0
-        for label in short_range(0, tree.weight.shape[1]):
+        for label in short_range(0, n_classes):
             work.present[classes] = label
             classes += tree.weight[node, label] > 0
-        gene, cut = _find_split(data, tree, work, node, classes) if classes > 1 else (-1, 0)
+        gene, cut = -1, 0
+        if classes > 1:
+            gene, cut = _find_split(data, tree, work, node, 2 if n_classes == 2 else classes)
         if gene >= 0:
-            _split(data, tree, work, node, gene, cut, nodes)
+            _split(data, tree, work, node, gene, cut, nodes, n_classes)
             nodes += 2
         else:
             vote, ties = work.present[0], 1
@@ -462,11 +475,11 @@ def grow_trees(
     permuted, and `kept`, a `Forest`, takes the trees. A tree's genes share one permutation: each is tried alone.
     """
     tree, work, out = memory
-    written = 0
+    written, n_classes = 0, tree.weight.shape[1]
     for index in short_range(0, len(seeds)):
         work.random[0] = seeds[index]
         left_out = out.left_out[: _bootstrap(data, tree, work, out.left_out)]
-        nodes = _grow(data, tree, work)
+        nodes = _grow(data, tree, work, 2) if n_classes == 2 else _grow(data, tree, work, n_classes)
         splits = tree.splits[: nodes // 2]
         _centre_cuts(data, tree, splits, out.waiting)
         _make_noise(work, len(left_out))
