@@ -27,8 +27,11 @@ _LEAST_SHARE_OF_ZEROS = 0.01
 _RAREST_COUNTS_TO_MEDIAN = 0.02
 _SMALLEST_USUAL_LIBRARY, _LARGEST_SUM_PER_MILLION = 1e5, 2.5e6
 _WIDEST_INTENSITIES = 500  # the 95th percentile over the 5th
-_MOST_WELLS = 384
+_MOST_WELLS = 1536
 _LOWEST_CT, _LOWEST_CT_MEDIAN, _HIGHEST_CT = 5, 18, 50
+# Real plates have artefacts outside that range, and wells that were given a number for having no Ct.
+_LEAST_SHARE_OF_CYCLES = 0.9
+_CODES_FOR_NO_CT = (-1, 0, 99, 100, 999)
 
 
 def looks_of(values: Array) -> Array:
@@ -96,7 +99,9 @@ def _at(ordered: Array, share: float) -> float:
 
 def looks_like_ct(values: Array) -> bool:
     """Whether samples by genes could be a PCR plate: few genes, far above any array's usual log2 value."""
-    finite = values[np.isfinite(values)] if values.shape[1] <= _MOST_WELLS else values[:0]
-    if not finite.size or np.median(finite) <= _LOWEST_CT_MEDIAN:
+    if values.shape[1] > _MOST_WELLS:
         return False
-    return bool(finite.min() >= _LOWEST_CT and finite.max() <= _HIGHEST_CT)
+    cycles = values[np.isfinite(values) & ~np.isin(values, _CODES_FOR_NO_CT)]
+    if 4 * cycles.size <= np.isfinite(values).sum() or np.median(cycles) <= _LOWEST_CT_MEDIAN:
+        return False
+    return bool(np.mean((cycles >= _LOWEST_CT) & (cycles <= _HIGHEST_CT)) >= _LEAST_SHARE_OF_CYCLES)

@@ -13,7 +13,7 @@ from studyweave.diagnostics.profiles import informative_genes, study_profiles
 from studyweave.diagnostics.suspects import MISLABELLED, OUTLIER, suspect_samples
 from studyweave.diagnostics.twins import PROFILE_GENES
 from studyweave.errors import name_some
-from studyweave.findings import Findings, Severity
+from studyweave.findings import SHARED_GENES, Findings, Severity
 from studyweave.loading.merging.studies import LoadedStudies
 from studyweave.outcomes import Outcome
 
@@ -31,7 +31,7 @@ def examine(loaded: LoadedStudies, findings: Findings) -> tuple[Collection, Tabl
     linked, twins = link_patients(collection, loaded.same_samples, profiles, findings.on("shared patients"))
     suspects = _unexplained(suspect_samples(collection, profiles), collection, findings)
     _review_scales(collection, findings.on("scale"))
-    _review_genes(collection, loaded.studies, findings.on("genes"))
+    _review_genes(collection, loaded.studies, findings.on(SHARED_GENES))
     for problem, part in suspects.groupby("problem"):
         listed = name_some(f"{row.sample} ({row.study})" for row in part.itertuples())
         ending = f"{listed}. They are in suspects.tsv, and none is left out."

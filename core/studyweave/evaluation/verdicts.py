@@ -54,7 +54,8 @@ def review_figures(scores: Scores, predictions: pd.DataFrame, findings: Findings
         listed = name_some(f"{study} ({order_words} {studies['value'][study]:.2f})" for study in shifted)
         findings.add(
             "serious" if calls.limits["low"] <= chance.mean() else "caution",
-            f"The threshold does not carry to {listed}: the scores order the samples, but most fall on one side.",
+            f"The threshold does not carry to {listed}: the scores order the samples, but most fall on one side. "
+            "`recalibrate` can move it with a few of a lab's samples.",
         )
     is_below = studies["high"] < _NO_DISCRIMINATION
     if is_below.any():

@@ -142,6 +142,8 @@ def compare(
                 "Without the nested estimate, panels of a fixed size were not calibrated. That changes the scores in "
                 "predictions.tsv, but no call or metric."
             )
+    if all(cell.recipe.accepts_gaps for cell in cells):
+        prepared.allow_gaps()
     first, workable = first_workable(cells), [cell for cell in cells if not cell.problem]
     collection = prepared.collection if first.problem else prepared.for_folds(first.recipe, seed, jobs)
     tests = [(evaluator, fold) for evaluator in chosen for fold in evaluator.folds(collection, seed)]

@@ -8,6 +8,7 @@ from studyweave.data.collection import gene_names
 from studyweave.differential.designs import adjusting_columns, studies_of, with_contrast
 from studyweave.differential.pooling import pooled_tables
 from studyweave.errors import StudyweaveError, name_some
+from studyweave.findings import SHARED_GENES
 from studyweave.loading.genes.gene_sets import genes_given
 from studyweave.outcomes import Outcome
 from studyweave.pipeline.recipe import check_options_used, check_outcome, describe_method, set_options
@@ -76,7 +77,7 @@ def meta(
     # Each study is analysed on its own scale and genes, so the cautions on merging them do not apply.
     made = prepared.findings.made
     made[:] = [
-        one for one in made if one.topic != "genes" and (one.topic, one.severity) != ("scale", "caution")
+        one for one in made if one.topic != SHARED_GENES and (one.topic, one.severity) != ("scale", "caution")
     ]
     if prepared.loaded.reflects_outcomes:
         raise StudyweaveError(

@@ -19,7 +19,7 @@ from studyweave.data.result_tables import result_table
 from studyweave.diagnostics.checks import examine
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.evaluation.evaluator import Evaluator
-from studyweave.findings import Findings, Severity
+from studyweave.findings import SHARED_GENES, Findings, Severity
 from studyweave.loading.collection_file.load import load_collection
 from studyweave.loading.genes.gene_sets import genes_given
 from studyweave.loading.genes.spelling import JOINER
@@ -70,6 +70,15 @@ class Prepared:
             chosen[name] = set_options(registry().create("evaluator", name), options)
         check_outcome(list(chosen.values()), self.outcome.name)
         return list(chosen.values())
+
+    def allow_gaps(self) -> None:
+        """For work that uses the genes which some studies lack, few shared genes are no reason for caution."""
+        self.findings.made[:] = [
+            evolve(one, severity="note", text=f"{one.text} The genes that some studies lack are used too.")
+            if one.topic == SHARED_GENES and one.severity == "caution"
+            else one
+            for one in self.findings.made
+        ]
 
     def mark_if_optimistic(self, found: Tables) -> Tables:
         """The folds' tables. No fold can keep out labels that are already in the values."""

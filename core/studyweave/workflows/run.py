@@ -140,6 +140,8 @@ def run(
     choices = with_genes(choices, prepared, include, exclude, beyond_covariates)
     collection, findings = prepared.collection, prepared.findings
     built = build_recipe(choices, prepared.outcome.name)
+    if built.accepts_gaps:
+        prepared.allow_gaps()
     tests = prepared.evaluators(evaluators, choices.options)
     check_options_used(choices.options, [*built.steps, *tests])
     questions = Questions.of(prepared, curves_by, at_sensitivity, published)

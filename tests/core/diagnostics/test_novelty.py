@@ -65,7 +65,7 @@ def test_unfit_samples_get_no_call_though_a_training_study_has_ratios(
         model = evolve(
             model, extras={"training": model.extras["training"].drop_vars(["modules", "variability"])}
         )
-    calls = calls_of(model, spoilt(kind, frames[0][120:]), tmp_path)
+    calls = calls_of(model, spoilt(kind, frames[0][120:]), tmp_path, "log2" if kind == "inverted" else None)
     assert calls["predicted"].count() <= 3
     assert calls["warning"].str.startswith("no call: ").equals(calls["p_disease"].isna())
 

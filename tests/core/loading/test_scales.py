@@ -4,6 +4,7 @@ import pytest
 
 from studyweave import api, inspect, load_collection, predict, run, studies_from_frames, to_frame
 from studyweave.errors import StudyweaveError
+from studyweave.loading.collection_file.starter import draft_collection
 from studyweave.loading.new_samples import load_new_samples
 
 GENES = [f"G{number}" for number in range(4000)]
@@ -145,3 +146,19 @@ def test_the_default_recipe_hardly_cares_about_the_base_of_a_logarithm(simulatio
     for scale, factor in (("ln", np.log(2)), ("log10", np.log10(2))):
         pd.testing.assert_frame_equal(predict(model, logs * factor, scale=scale), right)
         assert (predict(model, logs * factor)["predicted"] == right["predicted"]).mean() > 0.9
+
+
+@pytest.mark.parametrize("n_genes", [90, 754])
+@pytest.mark.parametrize(("share", "stray"), [(0.01, 4.6), (0.05, 55), (0.4, 0), (0.4, 999)])
+def test_stray_wells_do_not_let_ct_values_pass_for_logs(n_genes, share, stray):
+    rng = np.random.default_rng(0)
+    cycles = np.where(rng.random((4, n_genes)) < share, stray, rng.normal(28, 3, (4, n_genes)))
+    with pytest.raises(StudyweaveError, match="seems to hold Ct"):
+        load_new_samples(pd.DataFrame(cycles, columns=[f"G{number}" for number in range(n_genes)]))
+
+
+def test_a_real_pcr_study_is_asked_about(data, tmp_path):
+    path = data / "tb_control" / "GSE74092.expr.tsv.gz"
+    with pytest.raises(StudyweaveError, match="seems to hold Ct"):
+        load_new_samples(path)
+    assert 'add scale = "ct"' in draft_collection([path], tmp_path).text

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from attrs import Factory, define, evolve, frozen
 
+from studyweave.data.scale_inference import looks_like_ct
 from studyweave.errors import StudyweaveError
 from studyweave.findings import Findings
 from studyweave.loading.expression import join_readings, read_expression, sample_ids
@@ -126,7 +127,10 @@ def examine(name: str, folder: Path) -> DataFile:
         values = table_of(reading, "expression")
         if _is_clinical_table(reading):
             raise StudyweaveError(f"{path} describes patients, and has no genes.")
-        if reading.platform or reading.scale or _is_plainly_matrix(values):
+        is_matrix_for_sure = reading.platform or reading.scale or _is_plainly_matrix(values)
+        if reading.scale is None and values.shape[1] > 1 and looks_like_ct(values.to_numpy().T):
+            reading = evolve(reading, scale="ct")
+        if is_matrix_for_sure:
             file.readings["expression"] = _without_values(reading)
             return file
         file.readings["expression"] = reading

@@ -83,7 +83,7 @@ def _describe(pairing: Pairing, taken: set[str]) -> _Study:
     if sheets := [sheet.written for sheet in pairing.sheets]:
         keys["samples"] = sheets if len(sheets) > 1 else sheets[0]
     if reading.scale == "ct":
-        hints.append('The file speaks of Ct values. If that is what it holds, add scale = "ct".')
+        hints.append('The file seems to hold Ct values. If it does, add scale = "ct".')
     if pairing.probes:
         keys["probes"] = pairing.probes.written
         if not pairing.probes.has_symbols:

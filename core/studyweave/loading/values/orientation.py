@@ -132,6 +132,6 @@ def _lift_annotations(
         lifted = pd.concat([reading.samples, lifted], axis=1)
     if features is not None and features.index.equals(values.index):
         features = features[~is_annotation]
-    note = f"{source}: {name_some(values.index[is_annotation])} were read as sample columns, not genes."
+    note = f"{source}: these rows were read as sample columns, not genes: {name_some(values.index[is_annotation])}."
     notes = *reading.notes, note
     return evolve(reading, values=values[~is_annotation], samples=lifted, features=features, notes=notes)

@@ -110,7 +110,9 @@ def call_study(
         )
     has_own_gaps = judged.n_gaps > len(set(model.panel).difference(values.columns))
     if len(flagged := values.index[is_called & (has_own_gaps | judged.is_unusual)]):
-        findings.caution(f"Distrust the results for {name_some(flagged)}: see the column `warning`.")
+        findings.caution(
+            f"Distrust the results for {name_some(flagged)}: their panel values are incomplete or unusual."
+        )
     return calls.assign(warning=_warnings(judged, len(model.panel))), new
 
 
