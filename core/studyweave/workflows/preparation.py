@@ -74,7 +74,11 @@ class Prepared:
     def allow_gaps(self) -> None:
         """For work that uses the genes which some studies lack, few shared genes are no reason for caution."""
         self.findings.made[:] = [
-            evolve(one, severity="note", text=f"{one.text} The genes that some studies lack are used too.")
+            evolve(
+                one,
+                severity="note",
+                text=f"{one.text} A gene that most of the studies have is a candidate even so.",
+            )
             if one.topic == SHARED_GENES and one.severity == "caution"
             else one
             for one in self.findings.made

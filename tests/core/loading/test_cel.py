@@ -158,7 +158,9 @@ def test_inspect_shows_outlier_shares_and_keep_applies_them(labs, tmp_path):
     assert "Raw arrays" in (page := (tmp_path / "out" / "report.html").read_text())
     assert "within each study by RMA" in page
     path = labs / "kept.toml"
-    path.write_text(advice[advice.index("keep = ") : -1] + "\n" + (labs / "c.toml").read_text())
+    path.write_text(
+        advice[advice.index("keep = ") : advice.index(" to the study")] + "\n" + (labs / "c.toml").read_text()
+    )
     loaded = load_collection(path)
     assert loaded.arrays.query("not used")["sample"].tolist() == ["GSM105_a"]
     assert loaded.collection.sizes["sample"] == 35

@@ -118,7 +118,7 @@ def _with_arrays(part: Part, reading: ArrayReading, used: Array, findings: Findi
         )
         findings.on("samples").caution(
             f"{part.name}: many probe sets are outliers on {poor}. To leave such arrays out, as Jiang et al. did, add "
-            f'keep = [{{ column = "{OUTLIER_SHARE}", below = {MANY_OUTLIERS} }}].'
+            f'keep = [{{ column = "{OUTLIER_SHARE}", below = {MANY_OUTLIERS} }}] to the study.'
         )
     about = reading.chip.name, reading.summarizer.name
     table = result_table(

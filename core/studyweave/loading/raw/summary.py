@@ -86,11 +86,11 @@ def summarize(cels: Sequence[CelFile], ids: Sequence[str], rules: RawRules) -> A
     elif known and design.equals(known.design):
         method, summary = _summarizer(known.summarizer), known
         values, shares = _each_alone(arrays, method, design, known)
-        how = f"one by one, by {method.name} as the model's training arrays froze it"
+        how = f"singly, by {method.name} as the model's training arrays froze it"
     else:
         method = _summarizer(None)
         values, shares = _each_alone(arrays, method, design, None)
-        how = f"one by one, by {method.name} without a reference, since the model has none for this CDF"
+        how = f"singly, by {method.name} without a reference, since the model has none for this CDF"
 
     index = pd.Index(ids, dtype=object)
     sheet = {OUTLIER_SHARE: ["" if np.isnan(share) else f"{share:.6f}" for share in shares]}
