@@ -33,17 +33,17 @@ class CoxScreen:
         return z
 
 
-def cox_screen(values: Array, time: Array, event: Array) -> CoxScreen:
+def cox_screen(values: Array, time: Array, event: Array, *, score_only: bool = False) -> CoxScreen:
     """Fit each column of a samples-by-genes matrix alone, on the samples where it is finite.
 
     A gene has no fit if it is constant among those at risk, or if it orders the events perfectly, so that the
-    likelihood has no maximum.
+    likelihood has no maximum. With `score_only`, none is sought.
     """
     order, risk_end = latest_first(time)
     fits, event = np.empty((3, values.shape[1])), np.asarray(event, bool)[order]
     with np.errstate(all="ignore"):
         for genes, x in blocks_of(values, order):
-            fits[:, genes] = _fit_genes(x, risk_end, event)
+            fits[:, genes] = _fit_genes(x, risk_end, event, 0 if score_only else _MOST_STEPS)
     return CoxScreen(*fits)
 
 
@@ -61,7 +61,7 @@ def blocks_of(values: Array, order: Array) -> Iterator[tuple[slice, Array]]:
         yield genes, np.ascontiguousarray(values[order, genes], float)
 
 
-def _fit_genes(x: Array, risk_end: Array, event: Array) -> tuple[Array, Array, Array]:
+def _fit_genes(x: Array, risk_end: Array, event: Array, most_steps: int) -> tuple[Array, Array, Array]:
     observed = np.isfinite(x)
     gaps = None if observed.all() else ~observed
     if gaps is not None:
@@ -76,7 +76,7 @@ def _fit_genes(x: Array, risk_end: Array, event: Array) -> tuple[Array, Array, A
 
     (fitted, error), coefficient = np.full((2, len(score)), np.nan), np.zeros(len(score))
     low, high, is_open = coefficient - np.inf, coefficient + np.inf, has_lower & has_higher
-    for _ in range(_MOST_STEPS):
+    for _ in range(most_steps):
         if not is_open.any():
             break
         # The score falls as the coefficient grows, so its sign brackets the root and tames Newton's overshoots.

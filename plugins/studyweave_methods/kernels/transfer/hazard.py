@@ -28,7 +28,7 @@ def score_test(values: Array, time: Array, event: Array) -> tuple[Array, Array]:
     """For each gene, Cox's score statistic (0 if it is constant or not measured) and the events that it saw."""
     from studyweave_methods.kernels.survival.cox import cox_screen
 
-    return cox_screen(values, time, event).score_z, (~np.isnan(values[event])).sum(axis=0)
+    return cox_screen(values, time, event, score_only=True).score_z, (~np.isnan(values[event])).sum(axis=0)
 
 
 def stacked(tests: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
