@@ -17,7 +17,8 @@ HERE = Path(__file__).parent
     "model", sorted(HERE.glob("*/*.model.nc")), ids=lambda path: f"{path.parent.name}/{path.name}"
 )
 def test_a_stored_model_gives_its_calls(model):
-    calls = predict(model, model.with_name("new.tsv")).drop(columns="warning")
+    new = "new.CEL.gz" if model.name.startswith("cel-") else "new.tsv"
+    calls = predict(model, model.with_name(new)).drop(columns="warning")
     then = pd.read_csv(str(model).replace(".model.nc", ".calls.tsv"), sep="\t").drop(columns="warning")
     pd.testing.assert_frame_equal(calls, then, check_dtype=False, rtol=1e-6)
 

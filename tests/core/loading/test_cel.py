@@ -44,7 +44,7 @@ def folder(tmp_path):
 def test_every_format_gives_affys_rma(folder, form):
     cdf = write_cdf(folder / "Toy-1.cdf", CHIP, form)
     (folder / "GPL1_toy1_Hs_ENTREZG.cdf.gz").write_bytes(gzip.compress(cdf.read_bytes()))
-    pack(folder / "GSE1_RAW.tar", [cdf, *folder.glob("GSM*")])
+    pack(folder / "GSE1_RAW.tar", [cdf, *folder.glob("GSM*"), folder / "GSM0_x.CEL"])
     for loaded in (
         load(folder, more='scale = "linear"'),
         load(folder, "GSE1_RAW.tar", "GPL1_toy1_Hs_ENTREZG.cdf.gz"),

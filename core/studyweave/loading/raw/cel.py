@@ -86,8 +86,9 @@ def cel_files_in(path: Path) -> list[CelFile]:
             # A tar that is cut between two members, or within a header, seems to end there.
             if archive.offset + tarfile.BLOCKSIZE > path.stat().st_size:
                 raise EOFError("it lacks the mark of its end")
-    found = [CelFile(path, member) for member in members if member.isfile() and _CEL_NAME.search(member.name)]
-    return sorted(found, key=lambda cel: cel.path)
+    # As in unpacking, a member that was added again replaces the earlier one.
+    latest = {member.name: member for member in members if member.isfile() and _CEL_NAME.search(member.name)}
+    return [CelFile(path, latest[name]) for name in sorted(latest)]
 
 
 def by_chip_type(cels: Sequence[CelFile]) -> dict[ChipType, list[CelFile]]:
