@@ -243,8 +243,7 @@ def _statistics(results: Results) -> Iterator[str]:
     if "horizon" in results.tables:
         yield (
             f"The probability of an event by {views.horizon_of(results)} uses Breslow's baseline hazard of the "
-            "training "
-            "samples. Its AUC and Brier score weight patients by the inverse probability of censoring."
+            "training samples. Its AUC and Brier score weight patients by the inverse probability of censoring."
         )
     if "signatures" in results.tables:
         yield (

@@ -1,14 +1,11 @@
 """A panel's model as a workbook, whose formulas repeat `predict` on pasted Ct values."""
 
 from collections.abc import Callable, Iterable
-from datetime import datetime
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from attrs import frozen
-from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs, xl_rowcol_to_cell
 
 from studyweave.data.scale import HIGHEST_MEDIAN_OF_DELTA_CT, LAST_PCR_CYCLE
@@ -19,6 +16,7 @@ from studyweave.pipeline.model import Model
 from studyweave.plugin.assay import Assay
 from studyweave.stats.probabilities import LEAST_PROBABILITY
 from studyweave.tables.numbers import NO_CT, UNDETERMINED
+from studyweave.tables.write import new_workbook
 
 _HEADER_ROW, _N_SAMPLES = 5, 384
 _FAR = 1e9
@@ -37,9 +35,7 @@ _INSTRUCTIONS = (
 
 
 def write_assay(model: Model, assay: Assay, path: Path) -> None:
-    content = BytesIO()
-    with Workbook(content, {"in_memory": True}) as book:
-        book.set_properties({"created": datetime(2000, 1, 1)})  # equal models give equal files
+    with new_workbook(path) as book:
         samples, panel, working, numbers = map(book.add_worksheet, ("Samples", "Panel", "Working", "Numbers"))
         heading = book.add_format({"bold": True, "bottom": 1})
         _write_panel(panel, heading, model, assay)
@@ -49,7 +45,6 @@ def write_assay(model: Model, assay: Assay, path: Path) -> None:
         # A stray keystroke must not change the model. There is no password.
         for sheet in (panel, working, numbers):
             sheet.protect()
-    path.write_bytes(content.getvalue())
 
 
 def _write_panel(sheet: Any, heading: Any, model: Model, assay: Assay) -> None:

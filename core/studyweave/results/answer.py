@@ -161,8 +161,7 @@ def _of_meta(results: Results) -> Iterator[str]:
     where, n_up = f"in {contrast[0]}" if contrast else "with risk", (found["effect"] > 0).sum()
     yield (
         f"At a false discovery rate of {FDR_LIMIT:.0%}, {n_up:,} are higher {where} and {len(found) - n_up:,} "
-        "are lower. "
-        f"The clearest: {', '.join(found['gene'].head(10))}."
+        f"are lower. The clearest: {', '.join(found['gene'].head(10))}."
     )
     if len(used) > 1:
         yield (

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,15 +65,21 @@ def _cells(column: pd.Series, separator: str) -> Any:
     return safe.take(codes % len(safe))
 
 
-def write_workbook(sheets: Mapping[str, pd.DataFrame], path: Path) -> None:
-    """Write a sheet per table. Text is stored as text, so SEPT2 is no date and =A1 no formula."""
-    from io import BytesIO
-
+@contextmanager
+def new_workbook(path: Path) -> Iterator[Any]:
+    """An XlsxWriter workbook that is saved through Python, so that a full disk is an ordinary OSError."""
     from xlsxwriter import Workbook
 
     content = BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
-        book.set_properties({"created": datetime(2000, 1, 1)})  # equal results give equal files
+        book.set_properties({"created": datetime(2000, 1, 1)})  # equal contents give equal files
+        yield book
+    Path(path).write_bytes(content.getvalue())
+
+
+def write_workbook(sheets: Mapping[str, pd.DataFrame], path: Path) -> None:
+    """Write a sheet per table. Text is stored as text, so SEPT2 is no date and =A1 no formula."""
+    with new_workbook(path) as book:
         text, heading = book.add_format({"num_format": "@"}), book.add_format({"bold": True})
         for name, frame in sheets.items():
             if len(frame) >= _SHEET_SHAPE[0] or frame.shape[1] > _SHEET_SHAPE[1]:
@@ -88,4 +96,3 @@ def write_workbook(sheets: Mapping[str, pd.DataFrame], path: Path) -> None:
                         sheet.write_number(row, place, cell)
                     elif not gap:
                         sheet.write_string(row, place, str(cell), text)
-    Path(path).write_bytes(content.getvalue())

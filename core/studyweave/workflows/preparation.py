@@ -102,10 +102,8 @@ class Prepared:
         ):
             self.findings.on("validation").caution(
                 "The target lists few genes, among them many of those that these studies rank best, so it may "
-                "have been "
-                "chosen with their labels. Validating on it would be optimistic, so the folds chose from all "
-                "genes. If it "
-                "was chosen without them, say so with --target-independent."
+                "have been chosen with their labels. Validating on it would be optimistic, so the folds chose from "
+                "all genes. If it was chosen without them, say so with --target-independent."
             )
         elif is_from_labels:
             self.findings.on("validation").note(

@@ -14,10 +14,10 @@ class ModelsWithinStudies(api.Pooler):
     outcomes = ("classes", "survival")
     within_studies = (
         "Within each study, classes were compared by a linear model for each gene with empirical Bayes "
-        "variances, as in "
-        "limma, with TMM library sizes and voom's weights for counts. Patients with both classes were compared within "
-        "themselves. The effect is the log fold change over the moderated standard deviation between samples, with "
-        "Hedges' correction. For survival it is the log hazard ratio per standard deviation, from a Cox model."
+        "variances, as in limma, with TMM library sizes and voom's weights for counts. Patients with both "
+        "classes were compared within themselves. The effect is the log fold change over the moderated "
+        "standard deviation between samples, with Hedges' correction. For survival it is the log hazard "
+        "ratio per standard deviation, from a Cox model."
     )
 
     def estimate(self, study: api.StudyDesign) -> api.StudyEffects:

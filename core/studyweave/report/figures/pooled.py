@@ -123,8 +123,7 @@ def _forests(results: Results, sheet: Sheet, genes: Sequence[str]) -> str:
     order = "" if is_named else " The studies are in the order of their names."
     return (
         f"The effect is {views.pooled_unit(results)}, with 95% intervals (effects.tsv). The thin line is the "
-        "prediction "
-        f"interval for another study.{order}"
+        f"prediction interval for another study.{order}"
     )
 
 
@@ -137,6 +136,5 @@ def effect_agreement(results: Results, sheet: Sheet) -> str:
     marks.named_matrix(sheet, table, "Effects over all shared genes", Metric("", "correlation", ".2f"))
     return (
         "A pale row is a study whose effects have little in common with the others' (study_agreement.tsv). "
-        "Small studies "
-        "correlate less, by chance alone."
+        "Small studies correlate less, by chance alone."
     )
