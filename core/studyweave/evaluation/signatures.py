@@ -9,10 +9,14 @@ from studyweave.data.scale import convert
 from studyweave.errors import StudyweaveError, name_some
 from studyweave.findings import Findings
 from studyweave.outcomes import Outcome
-from studyweave.stats.intervals import Z, combine_limits, paired_limits, spread_between_studies
+from studyweave.stats.intervals import (
+    NO_DISCRIMINATION,
+    Z,
+    combine_limits,
+    paired_limits,
+    spread_between_studies,
+)
 from studyweave.stats.sums import gene_sums
-
-_NO_DISCRIMINATION = 0.5
 
 
 def check_signatures(signatures: pd.DataFrame, outcome: Outcome) -> None:
@@ -92,7 +96,7 @@ def _review(tests: pd.DataFrame, means: pd.DataFrame, outcome: Outcome, findings
         "A published signature may have been found in these very studies. Its figures there are then optimistic, "
         "while the panel's are held out."
     )
-    if len(backwards := means.loc[means["high"] < _NO_DISCRIMINATION, "signature"]):
+    if len(backwards := means.loc[means["high"] < NO_DISCRIMINATION, "signature"]):
         wanted = " or ".join(outcome.classes[1:]) or "risk"
         findings.caution(
             f"{name_some(backwards)} runs backwards: it is scored as given, with a higher sum for {wanted}. "

@@ -6,12 +6,11 @@ from studyweave.errors import name_some
 from studyweave.evaluation.scoring import Mean, Scores
 from studyweave.findings import VERDICT, Findings
 from studyweave.outcomes import Outcome
-from studyweave.stats.intervals import Z, wilson_limits, z_for
+from studyweave.stats.intervals import NO_DISCRIMINATION, Z, wilson_limits, z_for
 
 # Of a pipeline in a comparison.
 BEST, TIED, WORSE = "best", "cannot be told from the best", "worse than the best"
 AT_CHANCE, SAME_AS = "cannot be told from chance", "the same as "
-_NO_DISCRIMINATION = 0.5
 _FEW_IN_A_CLASS = 10
 
 
@@ -40,9 +39,9 @@ def review_figures(scores: Scores, predictions: pd.DataFrame, findings: Findings
             "or the values run backwards, as Ct does."
         )
     studies = studies.drop(reversed_studies)
-    has_order = studies["low"] > _NO_DISCRIMINATION
+    has_order = studies["low"] > NO_DISCRIMINATION
     has_calls = (calls.by_study["low"] - chance)[studies.index] > 0
-    has_signal = order.limits["low"] > _NO_DISCRIMINATION
+    has_signal = order.limits["low"] > NO_DISCRIMINATION
     if not reversed_studies and not has_signal and calls.limits["low"] <= chance.mean():
         findings.serious("The held-out result cannot be told from chance: guessing could do as well.")
         return
@@ -57,7 +56,7 @@ def review_figures(scores: Scores, predictions: pd.DataFrame, findings: Findings
             f"The threshold does not carry to {listed}: the scores order the samples, but most fall on one side. "
             "`recalibrate` can move it with a few of a lab's samples.",
         )
-    is_below = studies["high"] < _NO_DISCRIMINATION
+    is_below = studies["high"] < NO_DISCRIMINATION
     if is_below.any():
         findings.caution(
             f"On {name_some(studies.index[is_below])} the result seems worse than chance. Check the labels."
@@ -75,7 +74,7 @@ def _worse_than_chance(order: Mean) -> list[str]:
         wilson_limits(value, size, z)[1]
         for value, size in zip(studies["value"], studies["size"], strict=True)
     )
-    return [study for study, high in zip(studies.index, highs, strict=True) if high < _NO_DISCRIMINATION]
+    return [study for study, high in zip(studies.index, highs, strict=True) if high < NO_DISCRIMINATION]
 
 
 def review_sensitivity(scores: Scores, evaluator: str, aim: float, findings: Findings) -> None:

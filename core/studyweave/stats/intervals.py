@@ -12,6 +12,7 @@ from attrs import frozen
 from studyweave.data.collection import Array
 
 Z = 1.959963984540054
+NO_DISCRIMINATION = 0.5  # the AUC or C-index of a random order
 
 
 @frozen(eq=False)

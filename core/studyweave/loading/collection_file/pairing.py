@@ -21,7 +21,7 @@ from studyweave.loading.genes.aliases import is_gene_table
 from studyweave.loading.geo import is_accession
 from studyweave.loading.matching import loose, match_rows
 from studyweave.loading.raw.cdf import is_cdf, read_cdf
-from studyweave.loading.raw.cel import by_chip_type, cel_files_in
+from studyweave.loading.raw.cel import CelFile, by_chip_type, cel_files_in
 from studyweave.loading.samples.joining import PATIENT_HEADING
 from studyweave.loading.values.orientation import is_clinical, orient
 from studyweave.plugin.reader import Reading, Role
@@ -100,8 +100,10 @@ def raw_studies(names: Sequence[str], folder: Path) -> tuple[list[DataFile], lis
     for chip, cels in by_chip_type([cel for own in found.values() for cel in own]).items():
         cdf = next((cdf for cdf in cdfs.values() if cdf.describes(chip)), None)
         probe_sets = pd.Index(cdf.design.probe_sets if cdf else [str(chip)], dtype=object)
-        for place in dict.fromkeys(cel.file if cel.member else cel.file.parent for cel in cels):
-            own = [cel for cel in cels if place in (cel.file, None if cel.member else cel.file.parent)]
+        by_place: dict[Path, list[CelFile]] = {}
+        for cel in cels:
+            by_place.setdefault(cel.file if cel.member else cel.file.parent, []).append(cel)
+        for own in by_place.values():
             ids = pd.Index(sample_ids([cel.path for cel in own]), dtype=object)
             blank = pd.DataFrame(
                 np.broadcast_to(np.nan, (len(probe_sets), len(ids))), probe_sets, ids, copy=False

@@ -33,9 +33,8 @@ class LoadedStudies:
     dropped: pd.DataFrame = Factory(pd.DataFrame)  # the table `dropped_features`
     renamed: pd.DataFrame = Factory(lambda: result_table("renamed_genes"))
     arrays: pd.DataFrame = Factory(pd.DataFrame)  # that table
-    summaries: dict[str, State] = Factory(
-        dict
-    )  # saved in a model, so that new CEL files are summarized alike
+    # Saved in a model, so that new CEL files are summarized alike.
+    summaries: dict[str, State] = Factory(dict)
 
     @property
     def notes(self) -> list[str]:

@@ -94,7 +94,7 @@ def _bootstrap(data: Ranked, tree: Tree, work: Search, left_out: Array) -> int:
 
 
 @inlined
-def _draw_candidates(data: Ranked, work: Search, lanes: int, width: int) -> None:
+def _draw_candidates(data: Ranked, work: Search, lanes: int) -> None:
     """Genes that this search has not tried. Spare lanes repeat the first."""
     lane, search, state = 0, work.searches[0], work.random[0]
     while lane < lanes:
@@ -262,7 +262,7 @@ def _find_split(data: Ranked, tree: Tree, work: Search, node: int, classes: int)
         untried -= lanes
         narrowing = (lanes <= 8) + (lanes <= 4)
         width = LANES >> narrowing
-        _draw_candidates(data, work, lanes, width)
+        _draw_candidates(data, work, lanes)
         _gather(data, tree, work, node, classes, width, members)
         # The costs are about in eighths of a processor cycle. Either way gives the same best score.
         tally_cost = classes * most_runs * (12 + 2 * width) + 14 * members * lanes

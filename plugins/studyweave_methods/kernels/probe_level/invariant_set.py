@@ -11,10 +11,8 @@ from scipy.optimize import minimize_scalar
 from studyweave.api import Array, StudyweaveError, UnsuitableDataError, track
 from studyweave_methods.kernels.probe_level.quantiles import rank_probes
 
-_DIM_SHIFT, _BRIGHT_SHIFT = (
-    0.003,
-    0.007,
-)  # the change of rank that is allowed in the end, as a share of the set
+# The change of rank that is allowed in the end, as a share of the set.
+_DIM_SHIFT, _BRIGHT_SHIFT = 0.003, 0.007
 _SETTLED_LOSS = 50  # probes
 _FEWEST_INTENSITIES = 10
 
